@@ -59,7 +59,7 @@ def prepare(win7, folder):
 
 
 def main():
-    from tallyhawk_cli.terminal import print_table
+    from tallyhawk_cli.views.terminal import print_table
 
     win7 = zhao("win7")
     with tempfile.TemporaryDirectory() as name:

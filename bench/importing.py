@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.processes import HEADER, TALLYHAWK, best_costs
 from tallyhawk.traces.events import PAPER_EVENTS
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 LINES = 1_000_000
 EVENTS = PAPER_EVENTS[:10]

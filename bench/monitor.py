@@ -3,7 +3,7 @@
 import tallyhawk
 from bench.data import zhao
 from tallyhawk.monitor.timing import Timing
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 from tallyhawk_hw import monitor_verilog
 from tallyhawk_synth import ecp5, synthesise
 

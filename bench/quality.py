@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 import tallyhawk
 from bench.data import zhao
 from bench.detect import pandas_windows
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 
 def forest_auc(table, fold_of_run):

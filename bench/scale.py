@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from bench.processes import HEADER, TALLYHAWK, apart, cost
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 MILLIONS = 1, 10
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import tallyhawk
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 from tallyhawk_hw.soc import example_traces, run_programs, system_verilog
 from tallyhawk_hw.soc.machine import Machine, Process, blueprint_for
 from tallyhawk_hw.soc.programs import find_programs

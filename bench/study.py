@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 import tallyhawk
 from bench.data import zhao
 from bench.processes import TALLYHAWK, cost
-from tallyhawk_cli.quality_view import share_text
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.quality import share_text
+from tallyhawk_cli.views.terminal import print_table
 
 
 def catches():

@@ -14,7 +14,7 @@ import tallyhawk
 from bench.data import zhao
 from bench.processes import TALLYHAWK, best_costs
 from cosim.harness import Simulation
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 from tallyhawk_hw import monitor_verilog
 
 

@@ -15,7 +15,7 @@ from tallyhawk.estimators import BayesNet, JRip, KStar, OneR
 from tallyhawk.features.sampling import Sampling
 from tallyhawk.features.windows import extract
 from tallyhawk.learning.folds import deal
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 WEKA = Path("/usr/share/java/weka.jar")
 FOLDS = 3

@@ -6,7 +6,7 @@ import tallyhawk
 from bench.classifiers.models import BITS, Case, cases, cpu_seconds
 from bench.classifiers.peers import lacking, peer_of, peer_verilog
 from bench.classifiers.testbench import run_verilog
-from tallyhawk_cli.terminal import note, print_table
+from tallyhawk_cli.views.terminal import note, print_table
 from tallyhawk_hw import classifier_verilog
 from tallyhawk_synth import ecp5
 

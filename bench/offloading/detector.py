@@ -6,8 +6,8 @@ from pathlib import Path
 import tallyhawk
 from tallyhawk.offloading import Settings
 from tallyhawk.offloading.fleet.play import play_detector
-from tallyhawk_cli.offload_view import print_fleet
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.offloading import print_fleet
+from tallyhawk_cli.views.terminal import print_table
 
 SMALL = 16
 SPLITS = 5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallyhawk.offloading import Game, Thompson, play, summarise
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 
 def unseen_games(count):

@@ -2,8 +2,8 @@
 
 from tallyhawk.offloading import Settings, run
 from tallyhawk.offloading.tuning import tune
-from tallyhawk_cli.offload_options import typed
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.options.offloading import typed
+from tallyhawk_cli.views.terminal import print_table
 
 TUNING_SEEDS = 4
 

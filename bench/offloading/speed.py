@@ -8,7 +8,7 @@ import torch
 
 from bench.offloading.peers import plain_q_learning, stable_baselines_dqn
 from tallyhawk.offloading import Game, Settings, run
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 
 def speeds(*jobs, turns=3):

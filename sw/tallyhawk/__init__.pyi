@@ -6,7 +6,6 @@ from .learning.explanation import explain as explain
 from .learning.predictions import run_predictions as run_predictions
 from .learning.predictions import write_predictions as write_predictions
 from .learning.quality import evaluate as evaluate
-from .learning.recipe import Recipe as Recipe
 from .learning.training import train as train
 from .learning.training import train_and_assess as train_and_assess
 from .lowering import Lowered as Lowered
@@ -16,7 +15,9 @@ from .monitor.driver import Driver as Driver
 from .perf.importing import import_traces as import_traces
 from .perf.process import Target as Target
 from .perf.recording import record as record
-from .perf.watching import watch as watch
+from .recipe import Recipe as Recipe
+from .scoring.tables import score_table as score_table
+from .scoring.watching import watch as watch
 from .study.experiments import run_study as run_study
 from .traces.append import append_traces as append_traces
 from .traces.datasets import get_dataset as get_dataset
@@ -25,5 +26,4 @@ from .traces.reader import read_traces as read_traces
 from .traces.reader import stream_traces as stream_traces
 from .traces.synthetic import synthetic_traces as synthetic_traces
 from .traces.table import Traces as Traces
-from .traces.verdicts import score_table as score_table
 from .traces.writer import write_traces as write_traces

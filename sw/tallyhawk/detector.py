@@ -11,7 +11,7 @@ from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.layout import FEATURE_BITS, FEATURES_PER_EVENT
 from tallyhawk.features.sampling import Mode, Sampling
 from tallyhawk.files import StrPath, write_text
-from tallyhawk.learning.recipe import Recipe
+from tallyhawk.recipe import Recipe
 from tallyhawk.traces.intervals import TOLERANCE
 from tallyhawk.traces.table import MAX_COUNT_BITS, Traces
 

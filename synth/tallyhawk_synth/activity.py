@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from tallyhawk.features.sampling import Mode
+from tallyhawk.jobs.progress import silently
 from tallyhawk.monitor import registers as reg
 from tallyhawk.monitor.blueprint import Blueprint
 from tallyhawk.monitor.timing import Timing
-from tallyhawk.progress import silently
 from tallyhawk.traces.table import Traces
 from tallyhawk_hw.simulation.replay import replay_windows, wake
 from tallyhawk_hw.simulation.simulator import Simulator, compile_monitor

@@ -13,9 +13,9 @@ from tallyhawk.classifiers.trees import Split, TreeEnsemble
 from tallyhawk.detector import Detector, Event, Model
 from tallyhawk.features.layout import FEATURES_PER_EVENT
 from tallyhawk.features.sampling import PMCS, Pmc
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.monitor.blueprint import Blueprint
 from tallyhawk.monitor.design import ACCELERATORS, Accelerator
-from tallyhawk.progress import Advance, silently
 from tallyhawk_hw import monitor_verilog
 from tallyhawk_synth.cost import Cost, synthesise
 

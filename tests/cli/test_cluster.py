@@ -10,9 +10,9 @@ from functools import partial
 import pytest
 
 from tallyhawk import TallyhawkError
-from tallyhawk.cluster import cluster
+from tallyhawk.jobs.cluster import cluster
+from tallyhawk.jobs.parallel import spread
 from tallyhawk.offloading import QTable
-from tallyhawk.parallel import spread
 from tests.cli.support import SMALL
 
 distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")

@@ -11,7 +11,7 @@ from tallyhawk import Detector
 from tallyhawk.classifiers.trees import Split, TreeEnsemble
 from tallyhawk.detector import Model
 from tallyhawk.features.layout import feature_names
-from tallyhawk.learning.ranges import out_of_range
+from tallyhawk.scoring.ranges import out_of_range
 from tests.learning.support import strangers
 
 

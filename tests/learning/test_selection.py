@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tallyhawk
-from tallyhawk.learning.recipe import METHODS
+from tallyhawk.recipe import METHODS
 
 
 def planted(*telling):

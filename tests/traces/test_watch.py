@@ -16,9 +16,9 @@ import tallyhawk
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.perf.importing import import_traces
 from tallyhawk.perf.live import Sampler
-from tallyhawk.perf.watching import Verdict, watch
-from tallyhawk.traces.verdicts import marked_verdicts
-from tallyhawk_cli.watch_view import show_live
+from tallyhawk.scoring.tables import marked_verdicts
+from tallyhawk.scoring.watching import Verdict, watch
+from tallyhawk_cli.views.watching import show_live
 from tests.traces.conftest import fault_detector
 from tests.traces.support import stat_lines
 

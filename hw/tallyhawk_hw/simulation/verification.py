@@ -15,11 +15,11 @@ from tallyhawk.features.layout import feature_names
 from tallyhawk.features.sampling import MODES, Mode
 from tallyhawk.golden import Detections
 from tallyhawk.golden.scoring import NOT_SCORED
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.monitor import registers as reg
 from tallyhawk.monitor.blueprint import Blueprint
 from tallyhawk.monitor.registers import Outcome
 from tallyhawk.monitor.timing import Timing
-from tallyhawk.progress import Advance, silently
 from tallyhawk.traces.table import Traces
 from tallyhawk_hw.exporting import monitor_verilog
 from tallyhawk_hw.simulation.pulses import drive_pulses

@@ -14,8 +14,8 @@ from tallyhawk.detector import Detector, Event, Model
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.sampling import Sampling
 from tallyhawk.files import StrPath
-from tallyhawk.parallel import spread
-from tallyhawk.progress import Advance, silently
+from tallyhawk.jobs.parallel import spread
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.traces.table import Traces, check_size
 from tallyhawk_hw.soc.core import EVENTS
 from tallyhawk_hw.soc.layout import CLOCK_HZ, INTERVAL_CYCLES

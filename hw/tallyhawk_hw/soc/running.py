@@ -14,9 +14,9 @@ from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.sampling import MODES
 from tallyhawk.files import StrPath
 from tallyhawk.golden import Scorer
+from tallyhawk.jobs.parallel import spread
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.monitor.design import Style
-from tallyhawk.parallel import spread
-from tallyhawk.progress import Advance, silently
 from tallyhawk.traces.table import Traces
 from tallyhawk_hw.soc.layout import Report
 from tallyhawk_hw.soc.log import Ending, Log

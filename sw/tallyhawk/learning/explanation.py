@@ -10,7 +10,7 @@ from tallyhawk.detector import LEAK_SHIFT, Detector
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.layout import FEATURES_PER_EVENT, feature_names
 from tallyhawk.features.sampling import Mode
-from tallyhawk.learning.ranges import out_of_range
+from tallyhawk.scoring.ranges import out_of_range
 from tallyhawk.traces.table import Traces
 
 _WINDOWS_BACK = 48

@@ -15,8 +15,8 @@ from tallyhawk.features.windows import Windows, extract, require_a_window
 from tallyhawk.golden.scoring import Detections, judge, smooth
 from tallyhawk.learning.catalogue import fit_classifier
 from tallyhawk.learning.folds import FOLDS, MIN_PROGRAMS, deal, require_both_classes
-from tallyhawk.learning.recipe import EVENT_LISTS, METHODS, Recipe
 from tallyhawk.learning.variants import vary
+from tallyhawk.recipe import EVENT_LISTS, METHODS, Recipe
 from tallyhawk.traces.table import MISSING, Traces
 
 # A model of a few thousand nodes gains nothing from more windows of a class than these.

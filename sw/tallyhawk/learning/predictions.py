@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from tallyhawk.files import StrPath, write_text
 from tallyhawk.golden import Detections
+from tallyhawk.scoring.tables import verdict_table
 from tallyhawk.traces.table import Traces
-from tallyhawk.traces.verdicts import verdict_table
 from tallyhawk.traces.writer import as_text
 
 

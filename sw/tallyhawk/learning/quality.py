@@ -9,8 +9,8 @@ from tallyhawk.detector import Detector
 from tallyhawk.features.sampling import Mode
 from tallyhawk.golden import Detections
 from tallyhawk.learning.folds import require_both_classes
-from tallyhawk.learning.ranges import strays
 from tallyhawk.learning.uncertainty import Estimate, Share, median_over_programs, window_figures
+from tallyhawk.scoring.ranges import strays
 from tallyhawk.traces.table import Traces
 
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.golden import Detections
-from tallyhawk.learning.recipe import Budget
+from tallyhawk.recipe import Budget
 from tallyhawk.traces.table import Traces
 
 

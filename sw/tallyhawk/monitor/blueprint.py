@@ -12,7 +12,6 @@ from tallyhawk.detector import LEAK_SHIFT, Detector
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.layout import FEATURES_PER_EVENT
 from tallyhawk.features.sampling import MAX_COUNTERS
-from tallyhawk.learning.recipe import MAX_NODES
 from tallyhawk.monitor.design import (
     ACCELERATORS,
     BUSES,
@@ -28,6 +27,7 @@ from tallyhawk.monitor.design import (
 )
 from tallyhawk.monitor.engines import Engine, in_hardware, memory_for, wiring_for
 from tallyhawk.monitor.image import Image, compile_image, increment_bits
+from tallyhawk.recipe import MAX_NODES
 from tallyhawk.traces.intervals import TOLERANCE
 
 ASSUMED_INTERVAL_S = 0.1

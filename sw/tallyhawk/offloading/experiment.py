@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tallyhawk.cluster import cluster_threads
 from tallyhawk.errors import TallyhawkError
+from tallyhawk.jobs.cluster import cluster_threads
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.offloading.game import Game
 from tallyhawk.offloading.learners.base import MakeLearner, Seats
 from tallyhawk.offloading.learners.baselines import Always, Never, Random
@@ -18,7 +19,6 @@ from tallyhawk.offloading.learners.thompson import Thompson
 from tallyhawk.offloading.log import Log, play
 from tallyhawk.offloading.settings import Settings
 from tallyhawk.offloading.summary import Summary, summarise
-from tallyhawk.progress import Advance, silently
 
 TABULAR = ("q", "hotboot")
 
@@ -45,14 +45,14 @@ def run(
     """Play the learner that `settings` names.
 
     The tabular learners start from `table`, if there is one. `games`, by slot, replaces the settings' own.
-    Inside `tallyhawk.cluster.cluster`, the workers share the seeds.
+    Inside `tallyhawk.jobs.cluster.cluster`, the workers share the seeds.
     """
     settings = settings or Settings()
     games = games or settings.games()
     if not (workers := min(cluster_threads(), settings.seeds)):
         return _run_here(settings, table, games, advance)
 
-    from tallyhawk.parallel import spread
+    from tallyhawk.jobs.parallel import spread
 
     shares = [
         replace(settings, seed=int(seeds[0]), seeds=len(seeds))

@@ -7,11 +7,11 @@ import numpy as np
 
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import StrPath, replacing
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.offloading.game import Floats, Game, Levels, Move
 from tallyhawk.offloading.learners.base import MakeLearner
 from tallyhawk.offloading.parameters import require_memory
 from tallyhawk.offloading.world import Stretch, World
-from tallyhawk.progress import Advance, silently
 
 WINDOW = 50
 """Figures "at" a slot are means over this many slots up to it."""

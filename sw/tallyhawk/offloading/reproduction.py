@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from tallyhawk.errors import TallyhawkError
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.offloading.experiment import Run, run
 from tallyhawk.offloading.learners.settings import QSettings
 from tallyhawk.offloading.log import WINDOW, Log
 from tallyhawk.offloading.settings import Settings
 from tallyhawk.offloading.summary import Summary, margin
 from tallyhawk.offloading.tuning import tune
-from tallyhawk.progress import Advance, silently
 
 SLOTS = 4000
 SLOW_ALPHA = 0.1

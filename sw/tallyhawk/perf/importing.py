@@ -10,12 +10,12 @@ import polars as pl
 
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import StrPath
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.perf import simpleperf
 from tallyhawk.perf.inputs import Input, find_inputs
 from tallyhawk.perf.readings import SCHEMA, Kind, Parser, is_kind
 from tallyhawk.perf.samples import OWNER, find_runs, find_ticks, tabulate
 from tallyhawk.perf.sessions import nominal_interval, number_sessions
-from tallyhawk.progress import Advance, silently
 from tallyhawk.traces.cells import PARQUET, WORKBOOKS, starts_table
 from tallyhawk.traces.combine import combine, events_differ, fresh_names, select_events
 from tallyhawk.traces.intervals import TOLERANCE, check_interval, same_interval

@@ -15,8 +15,8 @@ from tallyhawk.features.windows import Windows, cut
 from tallyhawk.golden.scoring import judge
 from tallyhawk.learning.fitting import Fitter, counted_events
 from tallyhawk.learning.folds import FOLDS
-from tallyhawk.learning.recipe import Recipe
 from tallyhawk.learning.uncertainty import Estimate, Floats, resample, window_figures
+from tallyhawk.recipe import Recipe
 from tallyhawk.study.trials import Figures, estimates
 from tallyhawk.traces.table import MISSING, Traces
 

@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 
 from tallyhawk.errors import TallyhawkError
+from tallyhawk.jobs.parallel import spread
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.learning.fitting import Fitter, counted_events
 from tallyhawk.learning.folds import MIN_PROGRAMS, require_both_classes
 from tallyhawk.learning.predictions import run_predictions
 from tallyhawk.learning.quality import Quality
-from tallyhawk.learning.recipe import CLASSIFIERS, EVENT_LISTS, METHODS, Recipe
 from tallyhawk.learning.training import train_and_assess
 from tallyhawk.learning.uncertainty import Share
-from tallyhawk.parallel import spread
-from tallyhawk.progress import Advance, silently
+from tallyhawk.recipe import CLASSIFIERS, EVENT_LISTS, METHODS, Recipe
 from tallyhawk.study import paper
 from tallyhawk.study.characterisation import Characterisation, Profile, characterise, profile
 from tallyhawk.study.comparisons import Bank, TableRow, bank, table_row

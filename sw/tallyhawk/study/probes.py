@@ -7,7 +7,7 @@ import numpy as np
 
 from tallyhawk.features.windows import cut
 from tallyhawk.learning.fitting import choose_sampling, counted_events
-from tallyhawk.learning.recipe import Recipe
+from tallyhawk.recipe import Recipe
 from tallyhawk.study.trials import Figures, outcome
 from tallyhawk.traces.table import Traces
 

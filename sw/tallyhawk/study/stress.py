@@ -13,10 +13,10 @@ from tallyhawk.learning.calibration import calibrate
 from tallyhawk.learning.fitting import gather
 from tallyhawk.learning.folds import deal
 from tallyhawk.learning.quality import Quality, first_alarms, measure
-from tallyhawk.learning.ranges import out_of_range, strays
 from tallyhawk.learning.training import Assessment
 from tallyhawk.learning.uncertainty import Share
 from tallyhawk.learning.variants import Kind, vary
+from tallyhawk.scoring.ranges import out_of_range, strays
 from tallyhawk.traces.table import Traces
 
 STRESSES: dict[Kind, tuple[float, ...]] = {

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tallyhawk.learning.fitting import Fitter, gather
 from tallyhawk.learning.folds import FOLDS, deal
-from tallyhawk.learning.recipe import Recipe
 from tallyhawk.learning.uncertainty import Estimate, Floats, window_figures
+from tallyhawk.recipe import Recipe
 from tallyhawk.traces.table import Traces
 
 SPLITS = "70/30", "3-fold", "5-fold"

@@ -17,7 +17,7 @@ import polars as pl
 
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import StrPath, cache_folder, replacing
-from tallyhawk.progress import Advance, silently
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.traces.table import Traces
 
 ORIGIN = "https://raw.githubusercontent.com"

@@ -5,8 +5,8 @@ the offloading game. It writes detector.json, tallyhawk.v, tallyhawk.h and repor
 import argparse
 from pathlib import Path
 
-from tallyhawk_cli.main_job import add_job_options, run_job
-from tallyhawk_cli.trace_options import add_trace_arguments, load_traces
+from tallyhawk_cli.job.stages import add_job_options, run_job
+from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
 
 EXAMPLE = "tallyhawk build traces.csv -o out --interval 0.1"
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import tallyhawk
 from tallyhawk.files import require_distinct
-from tallyhawk_cli.options import add_detector_argument
-from tallyhawk_cli.quality_view import share_text, strays_text
-from tallyhawk_cli.terminal import add_json_option, note, print_json, print_table
-from tallyhawk_cli.trace_options import add_trace_arguments, load_traces
+from tallyhawk_cli.options.common import add_detector_argument
+from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
+from tallyhawk_cli.views.quality import share_text, strays_text
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, print_table
 
 EXAMPLE = "tallyhawk calibrate detector.json benign-here.csv -o here.json"
 

@@ -6,8 +6,8 @@ are cached. They hold counts only. Please cite the authors.
 
 import argparse
 
-from tallyhawk_cli.terminal import add_json_option, print_json, print_table, progress
-from tallyhawk_cli.trace_summary import print_written
+from tallyhawk_cli.views.terminal import add_json_option, print_json, print_table, progress
+from tallyhawk_cli.views.traces import print_written
 
 EXAMPLE = "tallyhawk dataset zhao-win7 -o win7.csv"
 

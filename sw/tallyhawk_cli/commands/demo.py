@@ -8,8 +8,8 @@ import argparse
 from pathlib import Path
 
 import tallyhawk
-from tallyhawk_cli.main_job import add_job_options, run_job
-from tallyhawk_cli.terminal import note
+from tallyhawk_cli.job.stages import add_job_options, run_job
+from tallyhawk_cli.views.terminal import note
 
 EXAMPLE = "tallyhawk demo -o out"
 _CAVEAT = "The example is from a simulated RISC-V core. What it labels malware are harmless stand-ins."

@@ -13,9 +13,9 @@ from tempfile import TemporaryFile
 
 from tallyhawk.detector import Detector
 from tallyhawk.files import replacing, require_distinct
-from tallyhawk_cli.options import add_detector_argument, add_mode_option
-from tallyhawk_cli.terminal import add_json_option, note, print_json
-from tallyhawk_cli.trace_options import add_trace_arguments, layout_of
+from tallyhawk_cli.options.common import add_detector_argument, add_mode_option
+from tallyhawk_cli.options.traces import add_trace_arguments, layout_of
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json
 
 EXAMPLE = "tallyhawk detect detector.json traces.csv -o verdicts.csv"
 _NAMES_SHOWN = 20
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tallyhawk.traces.verdicts import Tally, score_table, write_csv, write_json
+    from tallyhawk.scoring.tables import Tally, score_table, write_csv, write_json
 
     detector, tally = Detector.load(args.detector), Tally()
     verdicts = score_table(

@@ -4,10 +4,10 @@ import argparse
 
 import tallyhawk
 from tallyhawk.files import require_distinct
-from tallyhawk_cli.options import add_detector_argument, add_mode_option, add_predictions_option
-from tallyhawk_cli.quality_view import print_quality, warn_of_seen_programs
-from tallyhawk_cli.terminal import add_json_option, print_json
-from tallyhawk_cli.trace_options import add_trace_arguments, load_traces
+from tallyhawk_cli.options.common import add_detector_argument, add_mode_option, add_predictions_option
+from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
+from tallyhawk_cli.views.quality import print_quality, warn_of_seen_programs
+from tallyhawk_cli.views.terminal import add_json_option, print_json
 
 EXAMPLE = "tallyhawk evaluate detector.json new-traces.csv"
 

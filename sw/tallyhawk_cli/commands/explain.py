@@ -7,9 +7,9 @@ its 10-bit code: a magnitude gains 16 with each doubling, and a DoD runs from 0 
 import argparse
 
 import tallyhawk
-from tallyhawk_cli.options import add_detector_argument, add_mode_option
-from tallyhawk_cli.terminal import add_json_option, note, print_json, print_table
-from tallyhawk_cli.trace_options import add_trace_arguments, load_traces
+from tallyhawk_cli.options.common import add_detector_argument, add_mode_option
+from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, print_table
 
 EXAMPLE = "tallyhawk explain detector.json traces.csv --run editor-1"
 _FEATURES_SHOWN = 10

@@ -11,14 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tallyhawk.learning.recipe import METHODS, Recipe
 from tallyhawk.monitor.blueprint import Choices
-from tallyhawk_cli.cluster_option import add_worker_options, chosen_workers
-from tallyhawk_cli.hardware_options import add_hardware_options, chosen_hardware
-from tallyhawk_cli.options import add_recipe_options, chosen_recipe
+from tallyhawk.recipe import METHODS, Recipe
+from tallyhawk_cli.options.common import add_recipe_options, chosen_recipe
+from tallyhawk_cli.options.hardware import add_hardware_options, chosen_hardware
+from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
+from tallyhawk_cli.options.workers import add_worker_options, chosen_workers
 from tallyhawk_cli.output_folder import staging
-from tallyhawk_cli.terminal import add_json_option, note, print_json, progress
-from tallyhawk_cli.trace_options import add_trace_arguments, load_traces
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
 
 EXAMPLE = """tallyhawk explore traces.csv -o sweep --max-lut 1800
   tallyhawk explore traces.csv -o sweep --counters 2,4,6 --style compact,fast --max-nodes 256"""
@@ -75,8 +75,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tallyhawk_cli.explore_view import exploration_summary, print_exploration
     from tallyhawk_cli.report.explore import explore_page
+    from tallyhawk_cli.views.exploring import exploration_summary, print_exploration
     from tallyhawk_hw import export
     from tallyhawk_synth.exploring import Candidate, Choice, NothingFits, candidates, choose, explore
 

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from tallyhawk_cli.hardware_options import add_hardware_options, chosen_blueprint
-from tallyhawk_cli.hardware_view import monitor_summary, print_monitor
-from tallyhawk_cli.options import add_detector_argument
-from tallyhawk_cli.terminal import add_json_option, note, print_json
+from tallyhawk_cli.options.common import add_detector_argument
+from tallyhawk_cli.options.hardware import add_hardware_options, chosen_blueprint
+from tallyhawk_cli.views.hardware import monitor_summary, print_monitor
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json
 
 EXAMPLE = "tallyhawk export detector.json -o rtl --bus wishbone --contexts 4 --clock 50MHz"
 

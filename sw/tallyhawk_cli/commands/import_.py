@@ -7,9 +7,9 @@ Trace tables and spreadsheets can be given too, to join or to convert them.
 
 import argparse
 
-from tallyhawk_cli.terminal import add_json_option, progress
-from tallyhawk_cli.trace_options import add_layout_arguments, event_list, label_of, layout_of
-from tallyhawk_cli.trace_summary import print_written
+from tallyhawk_cli.options.traces import add_layout_arguments, event_list, label_of, layout_of
+from tallyhawk_cli.views.terminal import add_json_option, progress
+from tallyhawk_cli.views.traces import print_written
 
 EXAMPLE = "tallyhawk import runs/benign runs/malware -o traces.csv"
 

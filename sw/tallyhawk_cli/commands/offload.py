@@ -15,11 +15,11 @@ from tallyhawk.files import require_distinct
 from tallyhawk.offloading import QTable, Settings, Summary
 from tallyhawk.offloading.experiment import TABULAR
 from tallyhawk.offloading.reproduction import SLOTS
-from tallyhawk_cli.cluster_option import add_scheduler_option, chosen_cluster
-from tallyhawk_cli.offload_options import add_settings_options, chosen_settings
-from tallyhawk_cli.offload_view import fleet_summary, print_fleet, print_reproduction, print_summary
-from tallyhawk_cli.terminal import add_json_option, note, print_json, progress
-from tallyhawk_cli.trace_options import add_layout_arguments, load_traces
+from tallyhawk_cli.options.offloading import add_settings_options, chosen_settings
+from tallyhawk_cli.options.traces import add_layout_arguments, load_traces
+from tallyhawk_cli.options.workers import add_scheduler_option, chosen_cluster
+from tallyhawk_cli.views.offloading import fleet_summary, print_fleet, print_reproduction, print_summary
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
 
 if TYPE_CHECKING:
     from tallyhawk.offloading.fleet.play import FleetRun

@@ -11,10 +11,10 @@ kernel's software events. With more events than counters, perf rotates them; the
 import argparse
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk_cli.perf_options import add_target_arguments, stopping_on_signals, targets_of
-from tallyhawk_cli.terminal import add_json_option
-from tallyhawk_cli.trace_options import event_list, label_of
-from tallyhawk_cli.trace_summary import print_written
+from tallyhawk_cli.options.perf import add_target_arguments, stopping_on_signals, targets_of
+from tallyhawk_cli.options.traces import event_list, label_of
+from tallyhawk_cli.views.terminal import add_json_option
+from tallyhawk_cli.views.traces import print_written
 
 EXAMPLE = "tallyhawk record -o traces.csv --label benign --duration 10 -- sha256sum /dev/zero"
 

@@ -12,10 +12,10 @@ from tallyhawk.detector import Detector
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import require_distinct
 from tallyhawk.monitor.design import ACCELERATORS, STYLES
-from tallyhawk_cli.options import add_detector_argument
-from tallyhawk_cli.terminal import add_json_option, console, note, print_json, print_table, progress
-from tallyhawk_cli.trace_options import label_of, seconds
-from tallyhawk_cli.trace_summary import print_written
+from tallyhawk_cli.options.common import add_detector_argument
+from tallyhawk_cli.options.traces import label_of, seconds
+from tallyhawk_cli.views.terminal import add_json_option, console, note, print_json, print_table, progress
+from tallyhawk_cli.views.traces import print_written
 
 EXAMPLE = """tallyhawk soc record -o traces.csv
   tallyhawk train traces.csv -o detector.json

@@ -10,11 +10,11 @@ import msgspec
 
 import tallyhawk
 from tallyhawk.files import require_distinct, write_text
-from tallyhawk_cli.cluster_option import add_worker_options, chosen_workers
-from tallyhawk_cli.options import add_recipe_options, chosen_recipe
-from tallyhawk_cli.quality_view import print_quality
-from tallyhawk_cli.terminal import add_json_option, note, print_json, print_table, progress
-from tallyhawk_cli.trace_options import add_trace_arguments, layout_of, load_traces
+from tallyhawk_cli.options.common import add_recipe_options, chosen_recipe
+from tallyhawk_cli.options.traces import add_trace_arguments, layout_of, load_traces
+from tallyhawk_cli.options.workers import add_worker_options, chosen_workers
+from tallyhawk_cli.views.quality import print_quality
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, print_table, progress
 
 EXAMPLE = "tallyhawk study traces.csv -o study --other second-machine.csv"
 

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk_cli.cost_view import print_comparison, print_report, print_shares
-from tallyhawk_cli.hardware_options import add_hardware_options, chosen_blueprint
-from tallyhawk_cli.hardware_view import FIRST_USE
-from tallyhawk_cli.options import add_detector_argument
-from tallyhawk_cli.terminal import add_json_option, print_json, progress
+from tallyhawk_cli.options.common import add_detector_argument
+from tallyhawk_cli.options.hardware import add_hardware_options, chosen_blueprint
+from tallyhawk_cli.views.cost import print_comparison, print_report, print_shares
+from tallyhawk_cli.views.hardware import FIRST_USE
+from tallyhawk_cli.views.terminal import add_json_option, print_json, progress
 
 EXAMPLE = "tallyhawk synth detector.json --target ice40 --accelerator preprocess"
 

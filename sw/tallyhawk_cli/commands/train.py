@@ -5,10 +5,10 @@ from pathlib import Path
 
 import tallyhawk
 from tallyhawk.files import require_distinct
-from tallyhawk_cli.options import add_predictions_option, add_recipe_options, chosen_recipe
-from tallyhawk_cli.quality_view import assessment_summary, print_assessment
-from tallyhawk_cli.terminal import add_json_option, note, print_json, progress
-from tallyhawk_cli.trace_options import add_trace_arguments, load_traces
+from tallyhawk_cli.options.common import add_predictions_option, add_recipe_options, chosen_recipe
+from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
+from tallyhawk_cli.views.quality import assessment_summary, print_assessment
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
 
 EXAMPLE = "tallyhawk train traces.csv -o detector.json --false-alarms 2/hour --interval 0.1"
 

@@ -6,11 +6,11 @@ The exit status is 1 if any value, or the cycle in which it appears, differs.
 import argparse
 from pathlib import Path
 
-from tallyhawk_cli.hardware_options import add_hardware_options, chosen_blueprint
-from tallyhawk_cli.hardware_view import FIRST_USE, print_verification
-from tallyhawk_cli.options import add_detector_argument, add_mode_option
-from tallyhawk_cli.terminal import add_json_option, print_json, progress
-from tallyhawk_cli.trace_options import add_trace_arguments, load_traces
+from tallyhawk_cli.options.common import add_detector_argument, add_mode_option
+from tallyhawk_cli.options.hardware import add_hardware_options, chosen_blueprint
+from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
+from tallyhawk_cli.views.hardware import FIRST_USE, print_verification
+from tallyhawk_cli.views.terminal import add_json_option, print_json, progress
 
 EXAMPLE = "tallyhawk verify detector.json traces.csv"
 

@@ -10,9 +10,9 @@ from contextlib import closing, suppress
 
 from tallyhawk.detector import Detector
 from tallyhawk.errors import TallyhawkError
-from tallyhawk_cli.options import add_detector_argument, add_mode_option
-from tallyhawk_cli.perf_options import add_target_arguments, stopping_on_signals, targets_of
-from tallyhawk_cli.terminal import note, print_json
+from tallyhawk_cli.options.common import add_detector_argument, add_mode_option
+from tallyhawk_cli.options.perf import add_target_arguments, stopping_on_signals, targets_of
+from tallyhawk_cli.views.terminal import note, print_json
 
 EXAMPLE = """tallyhawk watch detector.json --pid 1234
   perf stat -I 100 -x, -a --per-thread -e cycles,branches 2>&1 | tallyhawk watch detector.json"""
@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tallyhawk.perf.watching import watch
-    from tallyhawk_cli.watch_view import show_live
+    from tallyhawk.scoring.watching import watch
+    from tallyhawk_cli.views.watching import show_live
 
     detector, targets = Detector.load(args.detector), targets_of(args)
     if not targets and sys.stdin.isatty():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tallyhawk.learning.quality import Quality
-from tallyhawk.learning.recipe import Budget
+from tallyhawk.recipe import Budget
 from tallyhawk_synth import Cost
 
 _FEW_PROGRAMS = 100

@@ -7,18 +7,18 @@ import msgspec
 import numpy as np
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.learning.recipe import Budget
 from tallyhawk.monitor.blueprint import ASSUMED_INTERVAL_S
 from tallyhawk.offloading.summary import Summary
+from tallyhawk.recipe import Budget
 from tallyhawk.study.characterisation import run_statistics
-from tallyhawk_cli.hardware_view import cost_rows, monitor_rows, verification_rows
-from tallyhawk_cli.job_result import JobResult
-from tallyhawk_cli.offload_view import fleet_remarks, service_table
-from tallyhawk_cli.quality_view import quality_rows
+from tallyhawk_cli.job.result import JobResult
 from tallyhawk_cli.report import detection, plots
 from tallyhawk_cli.report.answer import cost_sentence, detection_sentence, quality_doubts
 from tallyhawk_cli.report.page import Block, Page, Plot, Points, Section, Table
 from tallyhawk_cli.report.provenance import provenance
+from tallyhawk_cli.views.hardware import cost_rows, monitor_rows, verification_rows
+from tallyhawk_cli.views.offloading import fleet_remarks, service_table
+from tallyhawk_cli.views.quality import quality_rows
 
 _CURVES = {"utility": "Utility", "gain": "Accuracy gain", "delay": "Delay"}
 

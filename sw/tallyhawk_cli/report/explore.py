@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 from matplotlib.axes import Axes
 
-from tallyhawk.learning.recipe import Budget
+from tallyhawk.recipe import Budget
 from tallyhawk.traces.table import Traces
-from tallyhawk_cli.explore_view import HEADER, choice_rows, design_name, on_front, point_rows
-from tallyhawk_cli.quality_view import quality_rows
 from tallyhawk_cli.report import plots
 from tallyhawk_cli.report.answer import detection_sentence, quality_doubts
 from tallyhawk_cli.report.page import Block, Page, Plot, Points, Section, Table
 from tallyhawk_cli.report.provenance import provenance
+from tallyhawk_cli.views.exploring import HEADER, choice_rows, design_name, on_front, point_rows
+from tallyhawk_cli.views.quality import quality_rows
 from tallyhawk_synth.exploring import AXES, Candidate, Choice, Exploration, NothingFits, Point
 
 _MOST_NUMBERED = 30

@@ -14,9 +14,9 @@ from tallyhawk.study import paper
 from tallyhawk.study.experiments import Study
 from tallyhawk.study.findings import doubts, findings, spelled
 from tallyhawk.study.trials import TRIAL_WINDOWS, Figures, Outcome
-from tallyhawk_cli.quality_view import figure_text, quality_rows, share_text, strays_text
 from tallyhawk_cli.report.page import Block, Page, Points, Section, Table
 from tallyhawk_cli.report.plots import dots, lines
+from tallyhawk_cli.views.quality import figure_text, quality_rows, share_text, strays_text
 
 FINDINGS_HEADER = "", "Pattee et al.", "These traces"
 

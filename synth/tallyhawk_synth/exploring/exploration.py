@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from tallyhawk.files import StrPath
+from tallyhawk.jobs.parallel import as_finished
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.learning.folds import MIN_PROGRAMS, deal, require_both_classes
-from tallyhawk.parallel import as_finished
-from tallyhawk.progress import Advance, silently
 from tallyhawk.traces.table import Traces
 from tallyhawk_synth.exploring.grid import Candidate, candidates
 from tallyhawk_synth.exploring.points import Failure, Point, Store, measure

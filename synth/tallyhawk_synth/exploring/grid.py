@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any, Self
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.learning.recipe import Recipe
 from tallyhawk.monitor.blueprint import Choices
+from tallyhawk.recipe import Recipe
 
 AXES = "pmc", "counters", "select", "block", "window", "classifier", "max_nodes", "style"
 MAX_CANDIDATES = 10_000

@@ -6,6 +6,7 @@ import numpy as np
 
 from tallyhawk.detector import Detector
 from tallyhawk.errors import TallyhawkError
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.offloading.experiment import Run, run
 from tallyhawk.offloading.fleet.deployment import Deployment, Score, deploy, golden_score
 from tallyhawk.offloading.fleet.game import FleetGame, require_unset
@@ -14,7 +15,6 @@ from tallyhawk.offloading.game import Levels
 from tallyhawk.offloading.learners.table import QTable
 from tallyhawk.offloading.log import Log
 from tallyhawk.offloading.settings import Settings
-from tallyhawk.progress import Advance, silently
 from tallyhawk.traces.table import Traces
 
 

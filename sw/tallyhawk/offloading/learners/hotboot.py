@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.offloading.game import Game
 from tallyhawk.offloading.learners.q import QLearner
 from tallyhawk.offloading.learners.settings import HotbootSettings, QSettings
 from tallyhawk.offloading.learners.table import QTable
 from tallyhawk.offloading.world import World
-from tallyhawk.progress import Advance, silently
 
 
 def hotboot(

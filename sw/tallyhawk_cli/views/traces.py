@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from tallyhawk_cli.terminal import note, print_json, print_table
+from tallyhawk_cli.views.terminal import note, print_json, print_table
 
 if TYPE_CHECKING:
     from tallyhawk.traces.table import Traces

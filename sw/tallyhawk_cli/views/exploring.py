@@ -1,7 +1,7 @@
 """A sweep and its choice, as tables."""
 
-from tallyhawk_cli.quality_view import print_quality
-from tallyhawk_cli.terminal import note, print_table
+from tallyhawk_cli.views.quality import print_quality
+from tallyhawk_cli.views.terminal import note, print_table
 from tallyhawk_synth.exploring import Candidate, Choice, Exploration, Point
 
 HEADER = "No.", "Design", "Caught", "Alarmed", "AUC", "LUTs", "RAMs", "Cycles"

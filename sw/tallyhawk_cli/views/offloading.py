@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from tallyhawk.offloading.log import WINDOW
 from tallyhawk.offloading.reproduction import Q_LEARNERS, SLOW_ALPHA, Reproduction
 from tallyhawk.offloading.summary import MEASURES, Summary, milestones
-from tallyhawk_cli.offload_options import typed
-from tallyhawk_cli.terminal import console, print_table
+from tallyhawk_cli.options.offloading import typed
+from tallyhawk_cli.views.terminal import console, print_table
 
 if TYPE_CHECKING:
     from tallyhawk.offloading.fleet.play import FleetRun

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import get_active_backend
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.progress import Advance, silently
+from tallyhawk.jobs.progress import Advance, silently
 
 Result = TypeVar("Result")
 Workers = Literal["threads", "processes"]

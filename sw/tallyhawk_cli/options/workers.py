@@ -3,8 +3,8 @@
 import argparse
 from contextlib import AbstractContextManager, nullcontext
 
-from tallyhawk.cluster import cluster
 from tallyhawk.errors import TallyhawkError
+from tallyhawk.jobs.cluster import cluster
 
 
 def add_scheduler_option(parser: argparse._ActionsContainer) -> None:

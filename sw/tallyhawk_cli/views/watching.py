@@ -9,10 +9,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from tallyhawk_cli.terminal import console
+from tallyhawk_cli.views.terminal import console
 
 if TYPE_CHECKING:
-    from tallyhawk.perf.watching import Verdict
+    from tallyhawk.scoring.watching import Verdict
 
 _ROWS = 15
 _RUNS_KEPT = 100_000

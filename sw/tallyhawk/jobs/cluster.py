@@ -24,7 +24,7 @@ def cluster(address: str, timeout_s: float = 30) -> Iterator[None]:
     try:
         from distributed import Client
 
-        from tallyhawk.cluster_backend import ClusterBackend
+        from tallyhawk.jobs.dask_backend import ClusterBackend
     except ImportError as error:
         raise TallyhawkError("a cluster needs Dask: `pip install 'tallyhawk[cluster]'`") from error
     from joblib import parallel_config

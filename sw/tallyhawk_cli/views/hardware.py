@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tallyhawk.monitor.blueprint import Blueprint
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 if TYPE_CHECKING:
     from tallyhawk_hw import Verification

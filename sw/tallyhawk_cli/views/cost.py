@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from tallyhawk_cli.terminal import print_table
+from tallyhawk_cli.views.terminal import print_table
 
 if TYPE_CHECKING:
     from tallyhawk_synth import AsicCost, Comparison, Cost, Shares

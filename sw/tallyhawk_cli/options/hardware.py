@@ -7,8 +7,8 @@ from tallyhawk.detector import Detector
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.monitor.blueprint import ASSUMED_INTERVAL_S, Blueprint, Choices
 from tallyhawk.monitor.design import ACCELERATORS, BUSES, STYLES
-from tallyhawk_cli.terminal import note
-from tallyhawk_cli.trace_options import seconds
+from tallyhawk_cli.options.traces import seconds
+from tallyhawk_cli.views.terminal import note
 
 
 def frequency(text: str) -> float:

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from tallyhawk.progress import Advance
+from tallyhawk.jobs.progress import Advance
 
 
 def console(*, stderr: bool = False) -> Console:

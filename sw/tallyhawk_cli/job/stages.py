@@ -11,22 +11,22 @@ import tallyhawk
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.monitor.blueprint import Blueprint
 from tallyhawk.traces.table import Traces
-from tallyhawk_cli.hardware_options import add_hardware_options, chosen_blueprint, chosen_hardware
-from tallyhawk_cli.hardware_view import (
+from tallyhawk_cli.options.common import add_recipe_options, chosen_recipe
+from tallyhawk_cli.options.hardware import add_hardware_options, chosen_blueprint, chosen_hardware
+from tallyhawk_cli.output_folder import staging
+from tallyhawk_cli.views.hardware import (
     FIRST_USE,
     monitor_summary,
     print_cost,
     print_monitor,
     print_verification,
 )
-from tallyhawk_cli.options import add_recipe_options, chosen_recipe
-from tallyhawk_cli.output_folder import staging
-from tallyhawk_cli.quality_view import assessment_summary, print_assessment
-from tallyhawk_cli.terminal import add_json_option, note, print_json, progress
+from tallyhawk_cli.views.quality import assessment_summary, print_assessment
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
 
 if TYPE_CHECKING:
     from tallyhawk.offloading.fleet.play import FleetRun
-    from tallyhawk_cli.job_result import JobResult
+    from tallyhawk_cli.job.result import JobResult
     from tallyhawk_hw import Verification
 
 Result = TypeVar("Result")
@@ -54,7 +54,7 @@ def run_job(args: argparse.Namespace, traces: Traces, caveats: Sequence[str] = (
 
 
 def _work(args: argparse.Namespace, traces: Traces, folder: Path) -> "JobResult":
-    from tallyhawk_cli.job_result import JobResult
+    from tallyhawk_cli.job.result import JobResult
     from tallyhawk_hw import export
     from tallyhawk_synth import synthesise
 
@@ -115,7 +115,7 @@ def _print_json(result: "JobResult") -> None:
 
 
 def _print_tables(result: "JobResult") -> None:
-    from tallyhawk_cli.offload_view import print_fleet
+    from tallyhawk_cli.views.offloading import print_fleet
 
     print_assessment(result.assessment)
     print_monitor(result.blueprint)

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tallyhawk_cli.terminal import note, print_table
+from tallyhawk_cli.views.terminal import note, print_table
 
 if TYPE_CHECKING:
     from tallyhawk.learning.quality import Quality

@@ -11,8 +11,8 @@ from tallyhawk.features.sampling import Mode
 from tallyhawk.golden import Scorer
 from tallyhawk.perf.live import Sampler, Stream, follow
 from tallyhawk.perf.process import DEFAULT_INTERVAL_S, Target, counting, merges_core_types, probe
+from tallyhawk.scoring.tables import marked_verdicts
 from tallyhawk.traces.intervals import check_interval, same_interval
-from tallyhawk.traces.verdicts import marked_verdicts
 
 
 @dataclass(frozen=True)

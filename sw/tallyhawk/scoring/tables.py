@@ -13,7 +13,7 @@ from tallyhawk.detector import Detector
 from tallyhawk.features.sampling import Mode
 from tallyhawk.features.windows import require_a_window
 from tallyhawk.golden import Detections, Scorer
-from tallyhawk.learning.ranges import out_of_range
+from tallyhawk.scoring.ranges import out_of_range
 from tallyhawk.traces.cells import Source
 from tallyhawk.traces.layout import STANDARD, Layout
 from tallyhawk.traces.reader import stream_traces

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from tallyhawk.features.sampling import MODES, PMCS
-from tallyhawk.learning.recipe import CLASSIFIERS, EVENT_LISTS, METHODS, Recipe
+from tallyhawk.recipe import CLASSIFIERS, EVENT_LISTS, METHODS, Recipe
 
 
 def add_detector_argument(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from tallyhawk_cli.trace_options import seconds
+from tallyhawk_cli.options.traces import seconds
 
 if TYPE_CHECKING:
     from tallyhawk.perf.process import Target

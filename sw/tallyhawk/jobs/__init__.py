@@ -1,0 +1,1 @@
+"""Long jobs: how they say how far they are, and how they spread over cores or a cluster."""

@@ -1,0 +1,1 @@
+"""The golden model put to use: on tables of any size, and on processes as they run."""
