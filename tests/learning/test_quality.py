@@ -94,7 +94,14 @@ def test_evaluate_refuses_what_it_cannot_judge(cli, saved, detector, traces, cha
 @given(st.lists(st.integers(-50, 50), min_size=1, max_size=300), st.floats(0, 0.5))
 def test_a_threshold_keeps_within_the_budget(peaks, share):
     threshold = choose_threshold(np.array(peaks), len(peaks), share)
-    assert sum(peak >= threshold for peak in peaks) <= max(0, share * (len(peaks) + 1) - 1)
+    assert sum(peak >= threshold for peak in peaks) <= share * (len(peaks) + 1)
+
+
+@pytest.mark.parametrize(("programs", "share"), [(150, 0.01), (570, 0.01), (30, 0.05)])
+def test_a_new_benign_run_reaches_the_threshold_as_often_as_the_budget_allows(programs, share):
+    samples = np.random.default_rng(0).integers(10**6, size=(2_000, programs))
+    chance = np.mean([1 - choose_threshold(peaks, programs, share) / 10**6 for peaks in samples])
+    assert chance == pytest.approx(share, rel=0.05)
 
 
 @pytest.mark.parametrize(

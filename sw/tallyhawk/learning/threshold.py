@@ -1,5 +1,7 @@
 """Setting the alarm threshold from the scores of benign runs that the classifier never saw."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,12 +42,12 @@ def can_show(share: float, programs: int) -> bool:
 
 
 def choose_threshold(peaks: NDArray[np.int64], programs: int, share: float) -> int:
-    """The lowest threshold that a new benign run reaches with a chance of at most `share`.
+    """The threshold that a new benign run reaches with a chance of `share`, or a little less.
 
     `peaks` has the highest score of each benign run. Where there are too few programs, the threshold lies
     above them all, and above the classifier's own boundary of 0.
     """
     if not can_show(share, programs):
         return int(peaks.max(initial=0)) + 1
-    rank = max(1, int(share * (len(peaks) + 1)))
-    return int(np.sort(peaks)[-rank]) + 1
+    # A new run passes the k-th highest of n with a chance of k / (n + 1), and k need not be whole.
+    return math.floor(np.quantile(peaks, 1 - share, method="weibull")) + 1
