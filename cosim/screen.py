@@ -53,7 +53,7 @@ def _shim():
         f"*outputs++ = {output(when) if when else 1} ? {output(name)} : 0;" for name, when in OUTPUTS.items()
     )
     return f"""
-        #include "monitor.cc"
+        #include "model.h"
         extern "C" void play(uint32_t fault, const uint32_t *inputs, uint32_t *outputs, int cycles) {{
             cxxrtl_design::p_monitor top;
             top.p_fault.set(fault);

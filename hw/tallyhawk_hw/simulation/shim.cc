@@ -2,7 +2,7 @@
 #include <cstring>
 #include <vector>
 
-#include "monitor.cc"
+#include "model.h"
 
 struct Access {
     int64_t kind, address, word;
@@ -18,27 +18,18 @@ struct Toggles {                          // counts the bits of flip-flops and R
 };
 
 struct Simulation {
-    cxxrtl_design::p_monitor top;
+    Model top;
     int64_t cycle = 0;
     bool alarm = false, irq = false;     // in the last cycle
     Toggles toggles;
     bool counting = false;
     std::vector<int64_t> results;        // cycle, outcome, score and context of each
 
-    const bool settles_at_once = top.eval();  // it does unless some output lags behind its logic
-
-    // Between these two, the outputs are those that the coming rising edge sees.
-    void settle() {
-        top.p_clk.set(true);
-        if (!settles_at_once) top.prev_p_clk.set(true), top.step();
-        top.prev_p_clk.set(false);
-        top.eval();
-    }
     void tick() {
         alarm = top.p_alarm.get<bool>(), irq = top.p_irq.get<bool>();
         if (int64_t outcome = top.p_outcome.get<uint32_t>())
             results.insert(results.end(), {cycle, outcome, int64_t(SCORE), int64_t(RESULT_CONTEXT)});
-        counting ? top.commit(toggles) : top.commit();
+        counting ? top.commit(toggles) : top.commit(top.unwatched);
         cycle++;
     }
 
@@ -54,7 +45,7 @@ struct Simulation {
 #endif
         for (bool done = false; !done;) {
             if (cycle > deadline) return false;
-            settle();
+            top.settle();
 #ifdef WISHBONE
             done = top.p_wb__ack.get<bool>();
             if (!write) word = top.p_wb__dat__r.get<uint32_t>();
@@ -85,7 +76,7 @@ void take_results(Simulation *s, int64_t *words) {
 }
 
 void reset(Simulation *s) {
-    s->top.p_rst.set(true), s->settle(), s->tick(), s->top.p_rst.set(false);
+    s->top.p_rst.set(true), s->top.settle(), s->tick(), s->top.p_rst.set(false);
 }
 
 // Each row has a cycle's context, then the words of its increments. Afterwards the increments are 0.
@@ -96,7 +87,7 @@ void drive(Simulation *s, const uint32_t *rows, int64_t cycles) {
         s->top.p_running__context.set(rows[0]);
 #endif
         memcpy(increments, rows + 1, sizeof increments);
-        s->settle(), s->tick();
+        s->top.settle(), s->tick();
     }
     memset(increments, 0, sizeof increments);
 }

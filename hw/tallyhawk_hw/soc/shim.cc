@@ -1,29 +1,24 @@
 // Clocks the CXXRTL model of the system, and logs what leaves it. Python makes sense of the log.
 #include <vector>
 
-#include "monitor.cc"
+#include "model.h"
 
 enum { SAMPLE, RESULT, REPORT, CHARACTER };
 
 struct Simulation {
-    cxxrtl_design::p_monitor top;
+    Model top;
     int64_t cycle = 0, process_cycles = 0;
     int64_t frame_start = -1, frame = 0;  // of the character on the UART's line
     std::vector<int64_t> log;             // cycle, source and value of each entry
 
-    const bool settles_at_once = top.eval();
-
     void tick() {
-        top.p_clk.set(true);
-        if (!settles_at_once) top.prev_p_clk.set(true), top.step();
-        top.prev_p_clk.set(false);
-        top.eval();
+        top.settle();
         tap(SAMPLE, top.p_samples.get<uint64_t>());
         tap(RESULT, top.p_results.get<uint64_t>());
         tap(REPORT, top.p_reports.get<uint64_t>());
         receive(top.p_uart__tx.get<bool>());
         process_cycles += top.p_in__process.get<bool>();
-        top.commit();
+        top.commit(top.unwatched);
         cycle++;
     }
 
