@@ -5,12 +5,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.files import cache_folder
+from tallyhawk.files import cache_folder, locked
 
 
 def run(command: Sequence[str], folder: Path, name: str) -> str:
@@ -25,7 +24,10 @@ def yowasp(tool: str, arguments: Sequence[str], folder: Path) -> str:
     """Run `yosys` or `nextpnr-ecp5`, say. Name files relative to `folder`: the tool has a /tmp of its own."""
     entry = distribution(f"yowasp-{tool}").entry_points[f"yowasp-{tool}"]
     program = f"import {entry.module}; {entry.module}.{entry.attr}()"
-    return run([sys.executable, "-c", program, *arguments], folder, tool)
+    command = [sys.executable, "-c", program]
+    # On its first use, a tool compiles itself into a file that a second process would write over.
+    cached("tools", [tool, tool_version(tool)], lambda draft: run([*command, "--version"], draft, tool))
+    return run([*command, *arguments], folder, tool)
 
 
 def yosys(script: str, folder: Path) -> str:
@@ -36,14 +38,16 @@ def tool_version(tool: str) -> str:
     return distribution(f"yowasp-{tool}").version
 
 
-def cached(kind: str, key: Sequence[str], make: Callable[[Path], None]) -> Path:
-    """The folder that `make` fills for this key. It appears whole or not at all, so runs can share the cache."""
+def cached(kind: str, key: Sequence[str], make: Callable[[Path], object]) -> Path:
+    """The folder that `make` fills for this key. It appears whole or not at all, and is made only once."""
     folder = cache_folder(kind) / hashlib.sha256("\0".join(key).encode()).hexdigest()[:32]
     if not folder.is_dir():
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-            draft = Path(scratch, "draft")
-            draft.mkdir()
-            make(draft)
-            with suppress(OSError):  # another run got there first
+        with (
+            locked(cache_folder("locks") / folder.name),
+            tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch,
+        ):
+            if not folder.is_dir():  # the run that held the lock may have made it
+                (draft := Path(scratch, "draft")).mkdir()
+                make(draft)
                 draft.rename(folder)
     return folder

@@ -1,6 +1,7 @@
 from .detector import Detector as Detector
 from .errors import TallyhawkError as TallyhawkError
 from .golden import Detections as Detections
+from .jobs.cluster import cluster as cluster
 from .learning.calibration import calibrate as calibrate
 from .learning.explanation import explain as explain
 from .learning.predictions import run_predictions as run_predictions
@@ -11,6 +12,7 @@ from .learning.training import train_and_assess as train_and_assess
 from .lowering import Lowered as Lowered
 from .lowering import lower as lower
 from .monitor.blueprint import Blueprint as Blueprint
+from .monitor.blueprint import Choices as Choices
 from .monitor.driver import Driver as Driver
 from .perf.importing import import_traces as import_traces
 from .perf.process import Target as Target

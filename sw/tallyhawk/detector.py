@@ -1,6 +1,5 @@
 """The detector: all that was learned, as integers, and its file."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import msgspec
@@ -10,9 +9,9 @@ from tallyhawk.classifiers import Classifier
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.layout import FEATURE_BITS, FEATURES_PER_EVENT
 from tallyhawk.features.sampling import Mode, Sampling
-from tallyhawk.files import StrPath, write_text
+from tallyhawk.files import StrPath, read_limited, write_text
 from tallyhawk.recipe import Recipe
-from tallyhawk.traces.intervals import TOLERANCE
+from tallyhawk.traces.intervals import same_interval
 from tallyhawk.traces.table import MAX_COUNT_BITS, Traces
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ class Detector(_Record, frozen=True, kw_only=True):
 
     def columns(self, traces: Traces, mode: Mode = "normal") -> list[int]:
         """Where its events stand in `traces`, which must have been sampled as the training traces were."""
-        if self.interval_s and traces.interval_s and abs(traces.interval_s / self.interval_s - 1) > TOLERANCE:
+        if self.interval_s and traces.interval_s and not same_interval(traces.interval_s, self.interval_s):
             raise TallyhawkError(
                 f"{traces.source}: its intervals last {traces.interval_s:g} s, but the detector was trained "
                 f"on intervals of {self.interval_s:g} s; record with that interval, or train on these traces"
@@ -125,13 +124,7 @@ class Detector(_Record, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        try:
-            with Path(path).open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
-        except OSError as error:
-            raise TallyhawkError(f"{path}: cannot read it: {error.strerror}") from error
-        if len(content) > MAX_FILE_BYTES:
-            raise TallyhawkError(f"{path}: not a detector file, which has at most {MAX_FILE_BYTES >> 20} MiB")
+        content = read_limited(path, MAX_FILE_BYTES, "a detector file")
         try:
             text = content.decode("utf-8-sig")
             header = msgspec.json.decode(text, type=_Header)

@@ -1,4 +1,4 @@
-"""Writing files so that a failure never damages what was there."""
+"""Files: read within a limit, and written so that a failure never damages what was there."""
 
 import os
 import secrets
@@ -41,10 +41,36 @@ def write_text(path: StrPath, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
-def require_distinct(output: StrPath, source: StrPath) -> None:
-    """Refuse to write a result over the file that it comes from."""
-    if Path(output).resolve() == Path(source).resolve():
+def require_distinct(output: StrPath | None, *others: StrPath | None) -> None:
+    """Refuse to write a result over a file that it comes from, or over another result."""
+    if output and any(Path(output).resolve() == Path(other).resolve() for other in others if other):
         raise TallyhawkError(f"{output}: it is the input too; choose another name for the output")
+
+
+def read_limited(path: StrPath, limit: int, kind: str) -> bytes:
+    """All of a file of this kind, which has at most `limit` bytes."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise TallyhawkError(f"{path}: cannot read it: {error.strerror}") from error
+    if len(content) > limit:
+        raise TallyhawkError(f"{path}: not {kind}, which has at most {limit >> 20} MiB")
+    return content
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep out other processes and threads that lock this folder. It is made if there is none."""
+    import fcntl  # not every system has it, and most work needs no lock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def cache_folder(name: str) -> Path:

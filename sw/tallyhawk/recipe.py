@@ -1,7 +1,6 @@
 """The choices that go into training."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -11,6 +10,7 @@ from msgspec import Meta
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.layout import MAX_BLOCK, MAX_WINDOW
 from tallyhawk.features.sampling import MAX_COUNTERS, Pmc
+from tallyhawk.traces.events import event_list
 
 MAX_NODES = 2**16
 
@@ -28,9 +28,6 @@ EVENT_LISTS = {
     "paper-attribute": "cache-references,cache-misses,branches,branch-misses,bus-cycles,L1-dcache-loads",
 }
 """Table 2 of Pattee et al."""
-
-_EVENT = re.compile(r"(?:/[^/]*=[^/]*/|[^,])+")
-"""Commas part events, but not between the slashes of one such as cpu/event=0x3c,umask=1/."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +75,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     @property
     def listed_events(self) -> list[str]:
         """The events that `select` names. There are none where it names a method."""
-        text = "" if self.select in METHODS else EVENT_LISTS.get(self.select, self.select)
-        return [name.strip() for name in _EVENT.findall(text) if name.strip()]
+        return [] if self.select in METHODS else event_list(EVENT_LISTS.get(self.select, self.select))
 
     def but(self, **changes: Any) -> Self:
         """This recipe with some choices changed, and all of them checked."""

@@ -1,9 +1,8 @@
 """The six combinations of counters and accelerator, beside Figure 6(b) of Pattee et al."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-from os import cpu_count
 
 import msgspec
 
@@ -13,6 +12,7 @@ from tallyhawk.classifiers.trees import Split, TreeEnsemble
 from tallyhawk.detector import Detector, Event, Model
 from tallyhawk.features.layout import FEATURES_PER_EVENT
 from tallyhawk.features.sampling import PMCS, Pmc
+from tallyhawk.jobs.parallel import spread
 from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.monitor.blueprint import Blueprint
 from tallyhawk.monitor.design import ACCELERATORS, Accelerator
@@ -131,12 +131,11 @@ def compare(
     kinds = list(product(PMCS, ACCELERATORS))
     variants = [_variant(blueprint, *kind) for kind in kinds]
     exports = [monitor_verilog(variant) for variant in variants]  # Amaranth elaborates in one thread only
-    costs: dict[tuple[Pmc, Accelerator], Cost] = {}
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        jobs = pool.map(lambda *design: synthesise(*design, target=target, route=route), variants, exports)
-        for kind, cost in zip(kinds, jobs, strict=True):
-            costs[kind] = cost
-            advance(len(costs), len(kinds))
+    jobs = [
+        partial(synthesise, *design, target=target, route=route)
+        for design in zip(variants, exports, strict=True)
+    ]
+    costs = dict(zip(kinds, spread(jobs, advance, prefer="threads"), strict=True))
 
     def ratio(pmc: Pmc, figure: str, accelerator: Accelerator) -> float:
         return round(

@@ -1,12 +1,11 @@
 """The claim of Pattee et al. that the accelerator takes under 1% of a chip, tried on open RISC-V cores."""
 
 from dataclasses import dataclass
-from importlib.resources import files
 
-from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import StrPath
 from tallyhawk.monitor.blueprint import Blueprint
 from tallyhawk_hw import monitor_verilog
+from tallyhawk_hw.soc.core import installed_core
 from tallyhawk_synth.asic import CellArea, Library
 from tallyhawk_synth.fpga import Area, fpga_named
 
@@ -48,15 +47,6 @@ class Shares:
     cores: list[Share]
 
 
-def _core_verilog(package: str, name: str) -> str:
-    try:
-        return (files(package) / "verilog" / name).read_text(encoding="utf-8")
-    except ModuleNotFoundError as error:
-        raise TallyhawkError(
-            f"this needs the core's Verilog: `pip install {package.replace('_', '-')}`"
-        ) from error
-
-
 def _size(area: Area | CellArea) -> float:
     return area.lut if isinstance(area, Area) else area.area
 
@@ -64,7 +54,7 @@ def _size(area: Area | CellArea) -> float:
 def share_of_cores(blueprint: Blueprint, *, target: str = "ecp5", liberty: StrPath | None = None) -> Shares:
     """Synthesise the monitor and each core in the same flow: for an FPGA, or for a Liberty file."""
     flow = Library(liberty) if liberty else fpga_named(target)
-    sources = {core: (_core_verilog(package, name), top) for core, (package, name, top) in CORES.items()}
+    sources = {core: (installed_core(package, name), top) for core, (package, name, top) in CORES.items()}
     blocks = {
         name: _size(area) for name, area in flow.blocks(monitor_verilog(blueprint), blueprint.top).items()
     }

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 
 from tallyhawk.errors import TallyhawkError
@@ -100,12 +99,7 @@ class Fpga:
                 raise
             (folder / "netlist.json").unlink()
 
-        try:
-            key = [netlist.path.parent.name, arguments, tool_version(tool)]
-        except PackageNotFoundError as error:
-            raise TallyhawkError(
-                f"place and route for the {self.title} needs `pip install yowasp-{tool}`"
-            ) from error
+        key = [netlist.path.parent.name, arguments, tool_version(tool)]
         clocks = json.loads((cached("routes", key, route) / "report.json").read_bytes())["fmax"]
         return round(min(clock["achieved"] for clock in clocks.values()), 1)
 

@@ -16,7 +16,7 @@ class Blocks(wiring.Component):
     """Turns counts into a sum and an effective sum for each block, as floats. It takes one count at a time.
 
     A run starts anew with a `first` sample, with a sample of another mode, and after `forget`.
-    `Timing.block_gap` and `Timing.count_rest` give its latency.
+    `Timing.block_gap` and `COUNT_REST` give its latency.
     """
 
     i: stream.Interface

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from os import cpu_count
 from threading import Event
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from tallyhawk.features.layout import FEATURES_PER_EVENT
 from tallyhawk.features.sampling import Mode
 from tallyhawk.features.windows import cut, require_a_window
+from tallyhawk.jobs.parallel import worker_count
 from tallyhawk.jobs.progress import Advance
 from tallyhawk.monitor import registers as reg
 from tallyhawk.monitor.blueprint import Blueprint
@@ -151,7 +151,7 @@ def replay_windows(
             advance(sum(finished), len(run))
         return seen, simulator.cycle
 
-    cores = cpu_count() or 1
+    cores = worker_count()
     cuts = np.unique([*np.searchsorted(run, run[np.arange(cores) * len(run) // cores]), len(run)]).tolist()
     with ThreadPoolExecutor(cores) as pool:
         try:

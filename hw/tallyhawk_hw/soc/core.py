@@ -53,12 +53,17 @@ _WISHBONE = {"CYC": Out(1), "ACK": In(1), "ADR": Out(30), "DAT_MISO": In(32)}
 _WRITING = {"WE": Out(1), "SEL": Out(4), "DAT_MOSI": Out(32)}
 
 
+def installed_core(package: str, name: str) -> str:
+    """One of the Verilog files of a core's package."""
+    try:
+        return (files(package) / "verilog" / name).read_text(encoding="utf-8")
+    except ModuleNotFoundError as error:
+        raise TallyhawkError("this needs a RISC-V core: `pip install 'tallyhawk[cores]'`") from error
+
+
 def core_verilog() -> str:
     """The installed core, with its probes."""
-    try:
-        source = (files("pythondata_cpu_vexriscv") / "verilog/VexRiscv_Full.v").read_text(encoding="utf-8")
-    except ModuleNotFoundError as error:
-        raise TallyhawkError("the system needs its core: `pip install 'tallyhawk[cores]'`") from error
+    source = installed_core("pythondata_cpu_vexriscv", "VexRiscv_Full.v")
     ports = "".join(f"\n  output [{width - 1}:0] probe_{name}," for name, (width, _) in _PROBES.items())
     drivers = "".join(f"  assign probe_{name} = {value};\n" for name, (_, value) in _PROBES.items())
     head = "module VexRiscv ("

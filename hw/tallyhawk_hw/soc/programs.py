@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.files import StrPath
+from tallyhawk.files import StrPath, read_limited
 from tallyhawk_hw.soc.layout import PROCESS_BASE
 from tallyhawk_hw.soc.toolchain import MAX_FILE_BYTES, Executable, compile_c, read_elf, sources_in
 
@@ -55,16 +55,11 @@ def bundled_programs(groups: Iterable[str] = GROUPS) -> list[Program]:
 
 
 def _own_program(path: Path, label: int | None) -> Program:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
+    if not path.exists():
         raise TallyhawkError(
-            f"{path}: no bundled program has that name (see `tallyhawk soc list`), "
-            f"and no such file can be read: {error.strerror}"
-        ) from error
-    if len(content) > MAX_FILE_BYTES:
-        raise TallyhawkError(f"{path}: not a program, which has at most {MAX_FILE_BYTES >> 20} MiB")
+            f"{path}: no bundled program has that name (see `tallyhawk soc list`), and no file"
+        )
+    content = read_limited(path, MAX_FILE_BYTES, "a program")
     return Program(path.stem, label, content, path.suffix.lower() == ".c", path)
 
 

@@ -9,7 +9,7 @@ from importlib.resources import as_file, files
 
 import numpy as np
 
-from tallyhawk.classifiers.trees import Split, TreeEnsemble
+from tallyhawk.classifiers.trees import TreeEnsemble
 from tallyhawk.detector import Detector, Event, Model
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.features.sampling import Sampling
@@ -47,7 +47,7 @@ def recorder(interval_s: float = INTERVAL_CYCLES / CLOCK_HZ) -> Machine:
         sampling=Sampling(counters=len(EVENTS), window=2),
         interval_s=interval_s,
         events=tuple(Event(name, 0, 0) for name in EVENTS),
-        models={"normal": Model(0, TreeEnsemble(0, (Split(0, 0, 0, 0),)))},
+        models={"normal": Model(0, TreeEnsemble.of(0, []))},
     )
     return Machine(blueprint_for(watch_all, accelerator="preprocess"), "counters")
 

@@ -1,8 +1,8 @@
 """A sum of decision trees with integer thresholds and leaves."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Self
 
 import msgspec
 import numpy as np
@@ -101,6 +101,14 @@ class TreeEnsemble(msgspec.Struct, frozen=True, tag="trees", tag_field="form", f
             raise TallyhawkError(f"a tree is more than {MAX_DEPTH} levels deep")
         if self.margin_bits > MAX_MARGIN_BITS:
             raise TallyhawkError(f"the trees' leaves add up to more than {MAX_MARGIN_BITS} bits")
+
+    @classmethod
+    def of(cls, bias: int, trees: Sequence[Node]) -> Self:
+        """A tree that is one leaf joins the bias."""
+        proper = tuple(tree for tree in trees if isinstance(tree, Split))
+        return cls(
+            bias + sum(tree for tree in trees if isinstance(tree, int)), proper or (Split(0, 0, 0, 0),)
+        )
 
     @property
     def nodes(self) -> int:

@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Literal, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 
 from tallyhawk.errors import TallyhawkError
@@ -15,6 +15,11 @@ from tallyhawk.jobs.progress import Advance, silently
 
 Result = TypeVar("Result")
 Workers = Literal["threads", "processes"]
+
+
+def worker_count() -> int:
+    """How many jobs run at once: by default, one on each core that this process may use."""
+    return effective_n_jobs(get_active_backend()[1] or -1)
 
 
 def spread(

@@ -28,6 +28,7 @@ def _boost(features: NDArray[np.int16], labels: NDArray[np.int8], nodes: int, se
         "min_data_in_leaf": int(np.clip(np.bincount(labels).min() // 4, 1, 20)),
         "min_data_in_bin": 1,
         "max_bin": 63,
+        "bin_construct_sample_cnt": 20_000,  # sorting the default's 200,000 takes as long as the boosting
         "boost_from_average": False,
         "seed": seed,
         "deterministic": True,
@@ -52,12 +53,8 @@ def fit_boosting(
     features: NDArray[np.int16], labels: NDArray[np.int8], nodes: int, seed: int
 ) -> TreeEnsemble:
     """Trees that take at most `nodes` words of model RAM."""
-    roots = [
-        _lower(tree["tree_structure"])
-        for tree in _boost(features, labels, nodes, seed).dump_model()["tree_info"]
-    ]
-    trees = tuple(root for root in roots if isinstance(root, Split))
-    return TreeEnsemble(sum(root for root in roots if isinstance(root, int)), trees or (Split(0, 0, 0, 0),))
+    trees = _boost(features, labels, nodes, seed).dump_model()["tree_info"]
+    return TreeEnsemble.of(0, [_lower(tree["tree_structure"]) for tree in trees])
 
 
 def feature_gains(features: NDArray[np.int16], labels: NDArray[np.int8], seed: int) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.traces.table import Traces
+from tallyhawk.traces.table import CLASSES, Traces
 
 FOLDS = 5
 MIN_PROGRAMS = 3
@@ -14,7 +14,7 @@ MIN_PROGRAMS = 3
 def require_both_classes(traces: Traces, usable: NDArray[np.bool_], least: int) -> None:
     """Refuse traces whose `usable` runs come from fewer than `least` programs of either class."""
     labels, programs = traces.require_labels(), np.array(traces.programs, dtype=object)
-    for label, name in enumerate(("benign", "malware")):
+    for label, name in enumerate(CLASSES):
         listed, found = (len(set(programs[(labels == label) & runs])) for runs in (True, usable))
         if not listed:
             raise TallyhawkError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -65,10 +66,11 @@ def vary(
         others = donors[side[run], 0 if kind in ("diluted", "late") else labels[run]]
         if len(others):
             amount = random.uniform(*STRENGTHS[kind]) if strength is None else strength
-            rows = _change(kind, counts(run), counts(random.choice(others)), amount, span, random)
-            made.append(np.nan_to_num(np.rint(rows), nan=MISSING).astype(np.int64))
+            own, other = counts(run), counts(others[random.integers(len(others))])
+            rows = _change(kind, own, other, amount, span, random)
+            made.append(np.fmax(np.rint(rows), MISSING).astype(np.int64))  # fmax takes MISSING over NaN
             parents.append(run)
-            onsets.append((len(rows) - traces.lengths[run]) // span)
+            onsets.append((len(rows) - len(own)) // span)
     table = replace(
         traces,
         counts=np.concatenate(made),
@@ -104,8 +106,15 @@ def _change(
 
 def _slow(counts: Counts, speed: float) -> Counts:
     """The same work at a `speed` of at most 1, where an interval draws on one recorded interval or two."""
-    begin = np.arange(len(counts)) * speed
+    rows, shares = _slow_schedule(len(counts), speed)
+    return (shares * counts.take(rows, axis=0)).sum(axis=0)
+
+
+@lru_cache(8)
+def _slow_schedule(length: int, speed: float) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The two rows that each interval draws on, and how much of each. Where one suffices, it stands twice."""
+    begin = np.arange(length) * speed
     row = begin.astype(np.intp)
-    spill = np.maximum(begin + speed - (row + 1), 0)[:, None]
-    following = np.where(spill > 0, counts.take(row + 1, axis=0, mode="clip"), 0)
-    return (speed - spill) * counts[row] + spill * following
+    spill = np.maximum(begin + speed - (row + 1), 0)
+    following = np.minimum(row + (spill > 0), length - 1)
+    return np.stack([row, following]), np.stack([speed - spill, spill])[..., None]

@@ -12,7 +12,6 @@ from tallyhawk.classifiers.comparators import Lut, comparator_luts
 from tallyhawk.classifiers.trees import Node, Split, TreeEnsemble, reach, splits
 from tallyhawk.lowering.real import Floats
 from tallyhawk.lowering.rows import Rows
-from tallyhawk.lowering.trees import ensemble
 
 MAX_NODES = 4096
 """Larger ensembles are left as they are."""
@@ -115,7 +114,7 @@ class Simplifier:
                 for lut in chosen[index].luts:
                     users[lut] = users.get(lut, 0) + 1
         choices = iter(chosen)
-        return ensemble(self._exact.bias, [_rebuilt(tree, choices) for tree in self._exact.trees])
+        return TreeEnsemble.of(self._exact.bias, [_rebuilt(tree, choices) for tree in self._exact.trees])
 
 
 def _cheapest(options: list[_Option], users: dict[Lut, int], price: float) -> _Option:

@@ -52,14 +52,6 @@ def _relabel(tree: Node, values: Sequence[int]) -> Node:
     return below if below == above else Split(tree.feature, tree.threshold, below, above)
 
 
-def ensemble(bias: int, trees: Sequence[Node]) -> TreeEnsemble:
-    """A tree that is one leaf joins the bias."""
-    proper = tuple(tree for tree in trees if isinstance(tree, Split))
-    return TreeEnsemble(
-        bias + sum(tree for tree in trees if isinstance(tree, int)), proper or (Split(0, 0, 0, 0),)
-    )
-
-
 class TreeRounder:
     """Makes the integer trees for any scale of their margin. Its own trees' leaves index `values`."""
 
@@ -116,4 +108,4 @@ class TreeRounder:
 
     def _with(self, values: NDArray, bias: float) -> TreeEnsemble:
         whole = values.astype(np.int64).tolist()
-        return ensemble(int(bias), [_relabel(tree, whole) for tree in self.trees])
+        return TreeEnsemble.of(int(bias), [_relabel(tree, whole) for tree in self.trees])

@@ -28,7 +28,7 @@ from tallyhawk.monitor.design import (
 from tallyhawk.monitor.engines import Engine, in_hardware, memory_for, wiring_for
 from tallyhawk.monitor.image import Image, compile_image, increment_bits
 from tallyhawk.recipe import MAX_NODES
-from tallyhawk.traces.intervals import TOLERANCE
+from tallyhawk.traces.intervals import same_interval
 
 ASSUMED_INTERVAL_S = 0.1
 """For a detector whose traces did not give their interval."""
@@ -126,7 +126,7 @@ def _interval_s(detector: Detector, chosen: Choices) -> float:
     if (
         chosen.interval_s
         and detector.interval_s
-        and abs(chosen.interval_s / detector.interval_s - 1) > TOLERANCE
+        and not same_interval(chosen.interval_s, detector.interval_s)
     ):
         raise TallyhawkError(
             f"the detector was trained on intervals of {detector.interval_s:g} s, not {chosen.interval_s:g} s"

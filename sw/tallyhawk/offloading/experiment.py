@@ -21,6 +21,7 @@ from tallyhawk.offloading.settings import Settings
 from tallyhawk.offloading.summary import Summary, summarise
 
 TABULAR = ("q", "hotboot")
+_STEPS_TO_SHARE = 300_000  # about two seconds' worth
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ def run(
     """Play the learner that `settings` names.
 
     The tabular learners start from `table`, if there is one. `games`, by slot, replaces the settings' own.
-    Inside `tallyhawk.jobs.cluster.cluster`, the workers share the seeds.
+    A cluster's workers share the seeds, as do this machine's cores in a long run of `thompson`.
     """
     settings = settings or Settings()
     games = games or settings.games()
-    if not (workers := min(cluster_threads(), settings.seeds)):
+    if not (workers := min(cluster_threads() or _cores(settings, games[0]), settings.seeds)):
         return _run_here(settings, table, games, advance)
 
     from tallyhawk.jobs.parallel import spread
@@ -60,6 +61,16 @@ def run(
     ]
     whole = _joined(spread([partial(_run_here, share, table, games) for share in shares], advance))
     return replace(whole, table=table) if table and settings.learner == "hotboot" else whole
+
+
+def _cores(settings: Settings, game: Game) -> int:
+    """The local processes that are worth starting. The tabular learners are too quick, and torch has threads."""
+    if settings.learner != "thompson" or settings.seeds * game.devices * settings.slots < _STEPS_TO_SHARE:
+        return 0
+    from tallyhawk.jobs.parallel import worker_count
+
+    Thompson(Seats.at(game, settings.seed_range))  # the limit on memory holds for all the shares together
+    return worker_count() if settings.seeds > 1 else 0
 
 
 def _joined(parts: list[Run]) -> Run:

@@ -3,11 +3,10 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.files import StrPath
+from tallyhawk.files import StrPath, read_limited
 from tallyhawk.offloading.fleet.settings import FleetSettings
 from tallyhawk.offloading.game import Game
 from tallyhawk.offloading.learners.settings import DqnSettings, HotbootSettings, QSettings, ThompsonSettings
@@ -78,14 +77,9 @@ class Settings(Parameters):
 
     def changed_by(self, path: StrPath) -> Self:
         """A copy with the values of a TOML file."""
+        content = read_limited(path, MAX_FILE_BYTES, "a settings file")
         try:
-            with Path(path).open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
-            if len(content) > MAX_FILE_BYTES:
-                raise TallyhawkError(f"a settings file has at most {MAX_FILE_BYTES >> 20} MiB")
             return self.changed(tomllib.loads(content.decode("utf-8-sig")))
-        except OSError as error:
-            raise TallyhawkError(f"{path}: cannot read it: {error.strerror}") from error
         except (ValueError, RecursionError) as error:
             raise TallyhawkError(f"{path}: not TOML in UTF-8: {error}") from error
         except TallyhawkError as error:

@@ -18,7 +18,7 @@ from tallyhawk.learning.folds import FOLDS
 from tallyhawk.learning.uncertainty import Estimate, Floats, resample, window_figures
 from tallyhawk.recipe import Recipe
 from tallyhawk.study.trials import Figures, estimates
-from tallyhawk.traces.table import MISSING, Traces
+from tallyhawk.traces.table import CLASSES, MISSING, Traces
 
 STATISTICS = "sum", "effective_sum", "dod", "effective_dod"
 _PROFILE_POINTS = 100
@@ -147,6 +147,6 @@ def profile(traces: Traces) -> Profile:
     )
     quartiles = {
         name: table.filter(label=label).drop("label", "t").to_numpy().T.tolist()
-        for label, name in enumerate(("benign", "malware"))
+        for label, name in enumerate(CLASSES)
     }
     return Profile(event, table.filter(label=0)["t"].to_list(), quartiles)

@@ -27,7 +27,7 @@ from tallyhawk.study.stress import Stress, Transfer, caught_by_window, stress, t
 from tallyhawk.study.trials import Figures, Outcome, fitting_windows, outcome
 from tallyhawk.traces.combine import select_events
 from tallyhawk.traces.intervals import same_interval
-from tallyhawk.traces.table import Traces
+from tallyhawk.traces.table import CLASSES, Traces
 
 FORMAT_VERSION = 1
 
@@ -121,7 +121,7 @@ def run_study(
         events=events,
         programs={
             name: len(set(fitter.programs[fitter.usable & (fitter.labels == label)]))
-            for label, name in enumerate(("benign", "malware"))
+            for label, name in enumerate(CLASSES)
         },
         tailored_events=tailored.counters,
         profile=profile(traces),

@@ -1,7 +1,7 @@
 """A study in plain words: the paper's claims beside what was found, and the reasons for doubt."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -123,6 +123,11 @@ def doubts(study: Study) -> list[str]:
     if not study.transfers:
         lines.append("Nothing here shows that the detector works on another machine. --other tests that.")
     return lines
+
+
+def summary(study: Study) -> dict[str, Any]:
+    """What `study.json` holds."""
+    return study.figures() | {"findings": [row._asdict() for row in findings(study)], "doubts": doubts(study)}
 
 
 def _fragility(operation: Operation) -> Iterator[str]:

@@ -13,8 +13,6 @@ from tallyhawk.learning.uncertainty import Estimate, Floats, window_figures
 from tallyhawk.recipe import Recipe
 from tallyhawk.traces.table import Traces
 
-SPLITS = "70/30", "3-fold", "5-fold"
-
 TRIAL_WINDOWS = 2_000
 """The most windows of each class that a trial learns from, since a study makes hundreds of fits."""
 
@@ -46,9 +44,6 @@ class Trial:
         parts = [self.fitter.fit(test, classifier).held_out["normal"] for test in self.tests]
         return window_figures(self.fitter.traces, gather(parts))
 
-    def outcome(self, classifier: str | None = None) -> Outcome:
-        return Outcome(estimates(self.draws(classifier)), self.events())
-
     def events(self) -> dict[str, int]:
         names = self.fitter.traces.events
         return dict(Counter(names[i] for test in self.tests for i in self.fitter.select(~test)).most_common())
@@ -56,7 +51,8 @@ class Trial:
 
 def outcome(traces: Traces, recipe: Recipe) -> Outcome:
     """Of five folds."""
-    return Trial(traces, recipe).outcome()
+    trial = Trial(traces, recipe)
+    return Outcome(estimates(trial.draws()), trial.events())
 
 
 def _three_tenths(fitter: Fitter) -> NDArray[np.bool_]:

@@ -1,15 +1,13 @@
 """Adds runs to a table on disk. What is there stays, cell for cell."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.files import StrPath, replacing
+from tallyhawk.files import StrPath, locked, replacing
 from tallyhawk.traces.cells import PARQUET
 from tallyhawk.traces.combine import check_alike, fresh_names
 from tallyhawk.traces.layout import COVERAGE, STANDARD, read_header
@@ -34,7 +32,7 @@ def existing_table(path: StrPath) -> Traces | None:
 
 def append_traces(traces: Traces, path: StrPath) -> Traces:
     """Add the runs, and return them under the names that they got. The table is made if there is none."""
-    with _locked(Path(path).resolve().parent):
+    with locked(Path(path).resolve().parent):  # not the file, which each write replaces
         existing = existing_table(path)
         if existing is None:
             write_traces(traces, path)
@@ -70,17 +68,3 @@ def _stored_cells(path: StrPath, rows: int | None = None) -> pl.DataFrame:
             f"its name says; `tallyhawk import {path} -o NEW.csv` makes one"
         )
     return cells
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Keep other writers out. The lock is on the folder, since each write replaces the file."""
-    import fcntl
-
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)

@@ -1,5 +1,7 @@
 """Events by the names that perf gives them."""
 
+import re
+
 PAPER_EVENTS = (
     "cycles",
     "instructions",
@@ -21,6 +23,11 @@ SOFTWARE_EVENTS = ("task-clock", "context-switches", "cpu-migrations", "minor-fa
 """Events that the kernel counts, so that they need no hardware counters."""
 
 _SPELLINGS = {name.casefold(): name for name in (*PAPER_EVENTS, *SOFTWARE_EVENTS, "page-faults", "cpu-clock")}
+
+
+def event_list(text: str) -> list[str]:
+    """Events parted by commas. Those within a raw event, as in `cpu/event=1,umask=2/`, part nothing."""
+    return [name.strip() for name in re.findall(r"(?:/[^/]*=[^/]*/|[^,])+", text) if name.strip()]
 
 
 def perf_spelling(event: str) -> str:

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from tallyhawk.errors import TallyhawkError
 
+CLASSES = "benign", "malware"
+"""The name of each label."""
+
 MISSING = -1
 """Stands for an empty cell in `Traces.counts`."""
 

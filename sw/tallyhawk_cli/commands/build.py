@@ -3,21 +3,43 @@ the offloading game. It writes detector.json, tallyhawk.v, tallyhawk.h and repor
 """
 
 import argparse
-from pathlib import Path
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from tallyhawk_cli.job.stages import add_job_options, run_job
+import tallyhawk_cli
+from tallyhawk_cli.options.common import add_output_folder, add_recipe_options, chosen_recipe
+from tallyhawk_cli.options.hardware import add_hardware_options, chosen_hardware
 from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
+from tallyhawk_cli.views.hardware import warn_of_assumed_interval
+from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
+
+if TYPE_CHECKING:
+    from tallyhawk.traces.table import Traces
 
 EXAMPLE = "tallyhawk build traces.csv -o out --interval 0.1"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_trace_arguments(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write to"
-    )
-    add_job_options(parser)
+    add_output_folder(parser)
+    add_recipe_options(parser)
+    add_hardware_options(parser)
+    add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    return run_job(args, load_traces(args))
+    return run_on(load_traces(args), args)
+
+
+def run_on(traces: "Traces", args: argparse.Namespace, caveats: Sequence[str] = ()) -> int:
+    from tallyhawk_cli.views.building import job_summary, print_job
+
+    result = tallyhawk_cli.build(
+        traces, args.output, chosen_recipe(args), chosen_hardware(args), caveats=caveats, announce=progress
+    )
+    print_json(job_summary(result)) if args.json else print_job(result)
+    warn_of_assumed_interval(result.blueprint)
+    for gap in result.gaps.values():
+        note(gap)
+    note(f"Wrote the detector, its Verilog and its C header. Read {args.output / 'report.html'} first.")
+    return result.status

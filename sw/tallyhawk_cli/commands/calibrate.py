@@ -5,11 +5,10 @@ as it is. A higher threshold catches less, so check the result with `tallyhawk e
 """
 
 import argparse
-from pathlib import Path
 
 import tallyhawk
 from tallyhawk.files import require_distinct
-from tallyhawk_cli.options.common import add_detector_argument
+from tallyhawk_cli.options.common import add_detector_argument, add_output_detector
 from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
 from tallyhawk_cli.views.quality import share_text, strays_text
 from tallyhawk_cli.views.terminal import add_json_option, note, print_json, print_table
@@ -20,9 +19,7 @@ EXAMPLE = "tallyhawk calibrate detector.json benign-here.csv -o here.json"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_detector_argument(parser)
     add_trace_arguments(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="DETECTOR", help="the file to write"
-    )
+    add_output_detector(parser)
     parser.add_argument(
         "--false-alarms",
         metavar="BUDGET",
@@ -32,8 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for source in args.traces, args.detector:
-        require_distinct(args.output, source)
+    require_distinct(args.output, args.traces, args.detector)
     detector, traces = tallyhawk.Detector.load(args.detector), load_traces(args)
     result = tallyhawk.calibrate(detector, traces, args.false_alarms)
     result.detector.save(args.output)

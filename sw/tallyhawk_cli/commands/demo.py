@@ -5,27 +5,23 @@ default --clock here. Its programs are ordinary ones and harmless stand-ins for 
 """
 
 import argparse
-from pathlib import Path
 
 import tallyhawk
-from tallyhawk_cli.job.stages import add_job_options, run_job
-from tallyhawk_cli.views.terminal import note
+from tallyhawk_cli.commands import build
+from tallyhawk_cli.options.common import add_output_folder, add_recipe_options
+from tallyhawk_cli.options.hardware import add_hardware_options
+from tallyhawk_cli.views.terminal import add_json_option, note
 
 EXAMPLE = "tallyhawk demo -o out"
 _CAVEAT = "The example is from a simulated RISC-V core. What it labels malware are harmless stand-ins."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("out"),
-        metavar="DIR",
-        help="the folder to write to (default: out)",
-    )
-    add_job_options(parser)
-    parser.set_defaults(clock=None)
+    add_output_folder(parser, default="out")
+    add_recipe_options(parser)
+    add_hardware_options(parser)
+    add_json_option(parser)
+    parser.set_defaults(clock=None, interval=None)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -39,4 +35,4 @@ def run(args: argparse.Namespace) -> int:
         note(f"{copy} exists, so it is kept as it is. The demo does not read it.")
     else:
         tallyhawk.write_traces(traces, copy)
-    return run_job(args, traces, caveats=[_CAVEAT])
+    return build.run_on(traces, args, caveats=[_CAVEAT])

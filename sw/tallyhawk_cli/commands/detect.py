@@ -37,8 +37,7 @@ def run(args: argparse.Namespace) -> int:
         detector, args.traces, mode=args.mode, interval_s=args.interval, layout=layout_of(args), tally=tally
     )
     if args.output:
-        for source in args.traces, args.detector:
-            require_distinct(args.output, source)
+        require_distinct(args.output, args.traces, args.detector)
         with replacing(args.output) as draft, draft.open("wb") as file:
             write_csv(verdicts, file)
         if args.json:

@@ -21,11 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    require_distinct(args.predictions, args.traces, args.detector)
     detector, traces = tallyhawk.Detector.load(args.detector), load_traces(args)
     quality = tallyhawk.evaluate(detector, traces, args.mode)
     if args.predictions:
-        for source in args.traces, args.detector:
-            require_distinct(args.predictions, source)
         table = tallyhawk.run_predictions(traces, detector.detect(traces, args.mode))
         tallyhawk.write_predictions(table, args.predictions)
     if args.json:

@@ -8,16 +8,15 @@ on programs that played no part in the choice. Run the same command again to res
 import argparse
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+import tallyhawk_cli
 from tallyhawk.monitor.blueprint import Choices
 from tallyhawk.recipe import METHODS, Recipe
-from tallyhawk_cli.options.common import add_recipe_options, chosen_recipe
+from tallyhawk_cli.options.common import add_output_folder, add_recipe_options, chosen_recipe
 from tallyhawk_cli.options.hardware import add_hardware_options, chosen_hardware
 from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
 from tallyhawk_cli.options.workers import add_worker_options, chosen_workers
-from tallyhawk_cli.output_folder import staging
 from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
 
 EXAMPLE = """tallyhawk explore traces.csv -o sweep --max-lut 1800
@@ -52,8 +51,8 @@ _AXES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.conflict_handler = "resolve"  # the axes take the place of the options for one value
     add_trace_arguments(parser)
+    add_output_folder(parser)
     add = parser.add_argument
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write to")
     add("--max-lut", type=int, metavar="N", help="choose the best design of at most so many ECP5 LUTs")
     add(
         "--max-latency",
@@ -75,31 +74,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tallyhawk_cli.report.explore import explore_page
     from tallyhawk_cli.views.exploring import exploration_summary, print_exploration
-    from tallyhawk_hw import export
-    from tallyhawk_synth.exploring import Candidate, Choice, NothingFits, candidates, choose, explore
+    from tallyhawk_synth.exploring import Candidate, Choice, NothingFits, candidates
 
     base = Candidate(chosen_recipe(args), replace(chosen_hardware(args), counters=None))
     designs = candidates(base, **{name: values for name in _AXES if (values := vars(args)[f"{name}_values"])})
     traces, limits = load_traces(args), {"max_lut": args.max_lut, "max_latency": args.max_latency}
-    choice: Choice | NothingFits | None = None
-    with staging(args.output) as scratch:
-        with chosen_workers(args), progress(f"Measuring {len(designs):,} designs") as advance:
-            found = explore(traces, designs, seed=args.seed, store=args.output / "points", advance=advance)
-        try:
-            if any(limit is not None for limit in limits.values()) or not found.points:
-                choice = choose(found, **limits)
-                choice.point.detector.save(scratch / "detector.json")
-                export(choice.blueprint, scratch)
-        except NothingFits as refusal:
-            choice = refusal
-        explore_page(traces, found, base, limits, choice).save(scratch / "report.html")
-        names = sorted(file.name for file in scratch.iterdir())
+    with chosen_workers(args), progress(f"Measuring {len(designs):,} designs") as advance:
+        found, choice = tallyhawk_cli.explore(
+            traces, args.output, designs, seed=args.seed, advance=advance, **limits
+        )
 
     chosen = choice if isinstance(choice, Choice) else None
     print_json(exploration_summary(found, chosen)) if args.json else print_exploration(found, chosen)
-    note(f"Wrote {', '.join(names)} to {args.output}")
+    note(f"Wrote {args.output / 'report.html'}" + ", and the chosen detector with its Verilog" * bool(chosen))
     if not chosen and (args.output / "detector.json").exists():
         note("The detector and Verilog there are from an earlier run.")
     if isinstance(choice, NothingFits):

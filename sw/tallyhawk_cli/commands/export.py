@@ -1,9 +1,8 @@
 """Write a detector's monitor as Verilog-2005, with a C header for its registers."""
 
 import argparse
-from pathlib import Path
 
-from tallyhawk_cli.options.common import add_detector_argument
+from tallyhawk_cli.options.common import add_detector_argument, add_output_folder
 from tallyhawk_cli.options.hardware import add_hardware_options, chosen_blueprint
 from tallyhawk_cli.views.hardware import monitor_summary, print_monitor
 from tallyhawk_cli.views.terminal import add_json_option, note, print_json
@@ -13,10 +12,8 @@ EXAMPLE = "tallyhawk export detector.json -o rtl --bus wishbone --contexts 4 --c
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_detector_argument(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write to"
-    )
-    add_hardware_options(parser)
+    add_output_folder(parser)
+    add_hardware_options(parser, counters=True, interval=True)
     add_json_option(parser)
 
 

@@ -7,7 +7,8 @@ Trace tables and spreadsheets can be given too, to join or to convert them.
 
 import argparse
 
-from tallyhawk_cli.options.traces import add_layout_arguments, event_list, label_of, layout_of
+from tallyhawk.traces.events import event_list
+from tallyhawk_cli.options.traces import add_layout_arguments, label_of, layout_of
 from tallyhawk_cli.views.terminal import add_json_option, progress
 from tallyhawk_cli.views.traces import print_written
 

@@ -5,7 +5,6 @@ certain windows to a larger model.
 """
 
 import argparse
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +16,7 @@ from tallyhawk.offloading.experiment import TABULAR
 from tallyhawk.offloading.reproduction import SLOTS
 from tallyhawk_cli.options.offloading import add_settings_options, chosen_settings
 from tallyhawk_cli.options.traces import add_layout_arguments, load_traces
-from tallyhawk_cli.options.workers import add_scheduler_option, chosen_cluster
+from tallyhawk_cli.options.workers import add_worker_options, chosen_workers
 from tallyhawk_cli.views.offloading import fleet_summary, print_fleet, print_reproduction, print_summary
 from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
 
@@ -43,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--save-table", type=Path, metavar="FILE", help="save the table that hotboot prepares, or q ends with"
     )
     add("--load-table", type=Path, metavar="FILE", help="start q or hotboot from a saved table")
-    add_scheduler_option(parser)
+    add_worker_options(parser)
     add_json_option(parser)
     add_settings_options(parser)
     add_layout_arguments(parser)
@@ -53,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     settings = chosen_settings(args, Settings(slots=SLOTS) if args.reproduce else Settings())
     _check(args, settings)
     if args.reproduce:
-        with chosen_cluster(args), progress("Reproducing the paper") as advance:
+        with chosen_workers(args), progress("Reproducing the paper") as advance:
             result = offloading.reproduce(settings, advance)
         _draw(args, [*result.learners.values()])
         print_json(result) if args.json else print_reproduction(result)
@@ -61,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 
     table = QTable.load(args.load_table) if args.load_table else None
     if not args.detector:
-        with chosen_cluster(args), progress("Playing") as advance:
+        with chosen_workers(args), progress("Playing") as advance:
             played = offloading.run(settings, table=table, advance=advance)
         _write(args, played)
         print_json(played.summary) if args.json else print_summary(played.summary)
@@ -93,10 +92,9 @@ def _check(args: argparse.Namespace, settings: Settings) -> None:
         )
     if (args.save_table or args.load_table) and settings.learner not in TABULAR:
         raise TallyhawkError(f"{settings.learner} has no Q-table; choose --learner q or hotboot")
-    outputs = [path for path in (args.log, args.figure, args.save_table) if path]
-    inputs = [path for path in (args.detector, args.traces, args.config) if path]
-    for output, other in [*combinations(outputs, 2), *((out, each) for out in outputs for each in inputs)]:
-        require_distinct(output, other)
+    paths = args.log, args.figure, args.save_table, args.detector, args.traces, args.config
+    for place, output in enumerate(paths[:3], 1):
+        require_distinct(output, *paths[place:])
     if args.figure:
         from tallyhawk.offloading.figure import figure_format
 
@@ -114,7 +112,7 @@ def _on_detector(args: argparse.Namespace, settings: Settings, table: QTable | N
 
         score = tallyhawk_hw.replay
     detector, traces = Detector.load(args.detector), load_traces(args)
-    with chosen_cluster(args), progress("Playing") as advance:
+    with chosen_workers(args), progress("Playing") as advance:
         return play_detector(detector, traces, settings, score=score, table=table, advance=advance)
 
 

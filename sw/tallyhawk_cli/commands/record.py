@@ -11,8 +11,9 @@ kernel's software events. With more events than counters, perf rotates them; the
 import argparse
 
 from tallyhawk.errors import TallyhawkError
+from tallyhawk.traces.events import event_list
 from tallyhawk_cli.options.perf import add_target_arguments, stopping_on_signals, targets_of
-from tallyhawk_cli.options.traces import event_list, label_of
+from tallyhawk_cli.options.traces import label_of
 from tallyhawk_cli.views.terminal import add_json_option
 from tallyhawk_cli.views.traces import print_written
 

@@ -96,8 +96,7 @@ def _record(args: argparse.Namespace) -> int:
     from tallyhawk_hw.soc import bundled_programs, record_programs
 
     check_writable(args.output)
-    for name in args.programs:
-        require_distinct(args.output, name)
+    require_distinct(args.output, *args.programs)
     with progress(f"Recording {_FIRST_USE}") as advance:
         recording = record_programs(
             args.programs or bundled_programs(),

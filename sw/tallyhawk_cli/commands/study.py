@@ -4,13 +4,10 @@ It writes report.html, the same figures as study.json, and each run's held-out p
 """
 
 import argparse
-from pathlib import Path
-
-import msgspec
 
 import tallyhawk
-from tallyhawk.files import require_distinct, write_text
-from tallyhawk_cli.options.common import add_recipe_options, chosen_recipe
+import tallyhawk_cli
+from tallyhawk_cli.options.common import add_output_folder, add_recipe_options, chosen_recipe
 from tallyhawk_cli.options.traces import add_trace_arguments, layout_of, load_traces
 from tallyhawk_cli.options.workers import add_worker_options, chosen_workers
 from tallyhawk_cli.views.quality import print_quality
@@ -21,7 +18,7 @@ EXAMPLE = "tallyhawk study traces.csv -o study --other second-machine.csv"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_trace_arguments(parser)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
+    add_output_folder(parser)
     parser.add_argument(
         "--other", metavar="TRACES", help="labelled traces of a second machine, to test transfer"
     )
@@ -31,30 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tallyhawk.study.findings import doubts, findings
-    from tallyhawk_cli.report.study import FINDINGS_HEADER, study_page
+    from tallyhawk.study.findings import doubts, findings, summary
+    from tallyhawk_cli.report.study import FINDINGS_HEADER
 
-    report, figures, predictions = (
-        args.output / name for name in ("report.html", "study.json", "predictions.csv")
-    )
-    for source in filter(None, (args.traces, args.other)):
-        require_distinct(predictions, source)
     recipe, traces, other = chosen_recipe(args), load_traces(args), None
     if args.other:
         other = tallyhawk.read_traces(args.other, interval_s=args.interval, layout=layout_of(args))
-    args.output.mkdir(parents=True, exist_ok=True)  # now, so that a bad path does not waste a whole study
     with chosen_workers(args), progress("Studying") as advance:
-        study = tallyhawk.run_study(traces, recipe, other=other, advance=advance)
+        study = tallyhawk_cli.study(traces, args.output, recipe, other=other, advance=advance)
 
-    summary = study.figures() | {
-        "findings": [row._asdict() for row in findings(study)],
-        "doubts": doubts(study),
-    }
-    write_text(figures, msgspec.json.format(msgspec.json.encode(summary).decode()) + "\n")
-    tallyhawk.write_predictions(study.predictions, predictions)
-    study_page(study).save(report)
     if args.json:
-        print_json(summary)
+        print_json(summary(study))
     else:
         print_quality("Quality on held-out programs", study.operation.quality)
         print_table(
@@ -63,5 +47,5 @@ def run(args: argparse.Namespace) -> int:
         print_table("Reasons for doubt", [("-", line) for line in doubts(study)])
     for experiment, reason in study.skipped.items():
         note(f"Skipped {experiment}: {reason}")
-    note(f"Wrote {report}")
+    note(f"Wrote {args.output / 'report.html'}")
     return 0

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     report("--compare", action="store_true", help="all six counter and accelerator designs, beside the paper")
     report("--cores", action="store_true", help="the monitor's share of PicoRV32 and VexRiscv")
     report("--no-route", action="store_true", help="skip place and route, and so the clock rate")
-    add_hardware_options(parser)
+    add_hardware_options(parser, counters=True, interval=True)
     add_json_option(parser)
 
 

@@ -1,11 +1,15 @@
 """Learn a detector from labelled traces, and print its quality on programs that it never saw."""
 
 import argparse
-from pathlib import Path
 
 import tallyhawk
 from tallyhawk.files import require_distinct
-from tallyhawk_cli.options.common import add_predictions_option, add_recipe_options, chosen_recipe
+from tallyhawk_cli.options.common import (
+    add_output_detector,
+    add_predictions_option,
+    add_recipe_options,
+    chosen_recipe,
+)
 from tallyhawk_cli.options.traces import add_trace_arguments, load_traces
 from tallyhawk_cli.views.quality import assessment_summary, print_assessment
 from tallyhawk_cli.views.terminal import add_json_option, note, print_json, progress
@@ -15,9 +19,7 @@ EXAMPLE = "tallyhawk train traces.csv -o detector.json --false-alarms 2/hour --i
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_trace_arguments(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="DETECTOR", help="the file to write"
-    )
+    add_output_detector(parser)
     add_recipe_options(parser)
     add_predictions_option(parser)
     add_json_option(parser)
@@ -25,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require_distinct(args.output, args.traces)
-    if args.predictions:
-        for other in args.traces, args.output:
-            require_distinct(args.predictions, other)
+    require_distinct(args.predictions, args.traces, args.output)
     recipe, traces = chosen_recipe(args), load_traces(args)
     with progress("Training") as advance:
         assessment = tallyhawk.train_and_assess(traces, recipe, advance=advance)

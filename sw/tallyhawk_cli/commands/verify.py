@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="of the pulses (default: %(default)s)"
     )
-    add_hardware_options(parser)
+    add_hardware_options(parser, counters=True)
     add_json_option(parser)
 
 

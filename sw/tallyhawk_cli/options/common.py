@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from tallyhawk.features.sampling import MODES, PMCS
 from tallyhawk.recipe import CLASSIFIERS, EVENT_LISTS, METHODS, Recipe
@@ -13,9 +14,23 @@ def add_detector_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_output_folder(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    meaning = "the folder to write to" + f" (default: {default})" * bool(default)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=not default, default=default, metavar="DIR", help=meaning
+    )
+
+
+def add_output_detector(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="DETECTOR", help="the file to write"
+    )
+
+
 def add_mode_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mode",
+        type=str.lower,
         choices=MODES,
         default="normal",
         help="of duplicated counters: in tuning mode, software has one bank (default: %(default)s)",
@@ -25,12 +40,12 @@ def add_mode_option(parser: argparse.ArgumentParser) -> None:
 def add_recipe_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("training")
 
-    def add(name: str, meaning: str, **details: object) -> None:
+    def add(name: str, meaning: str, kind: Any = None, **details: Any) -> None:
         default = getattr(Recipe(), name.replace("-", "_"))
         text = f"{meaning} (default: %(default)s)"
-        group.add_argument(f"--{name}", default=default, type=type(default), help=text, **details)  # type: ignore[arg-type]
+        group.add_argument(f"--{name}", default=default, help=text, type=kind or type(default), **details)
 
-    add("pmc", "the counter design", choices=PMCS)
+    add("pmc", "the counter design", str.lower, choices=PMCS)
     add("counters", "counters in a bank", metavar="N")
     add("block", "intervals in a block", metavar="N")
     add("window", "blocks in a window, which yields one score", metavar="N")

@@ -5,10 +5,10 @@ import re
 
 from tallyhawk.detector import Detector
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.monitor.blueprint import ASSUMED_INTERVAL_S, Blueprint, Choices
+from tallyhawk.monitor.blueprint import Blueprint, Choices
 from tallyhawk.monitor.design import ACCELERATORS, BUSES, STYLES
 from tallyhawk_cli.options.traces import seconds
-from tallyhawk_cli.views.terminal import note
+from tallyhawk_cli.views.hardware import warn_of_assumed_interval
 
 
 def frequency(text: str) -> float:
@@ -24,8 +24,10 @@ def pin(text: str) -> tuple[str, int]:
     return event, int(number)
 
 
-def add_hardware_options(parser: argparse.ArgumentParser) -> None:
-    """`--counters` and `--interval` are added only where training or the traces have not brought their own."""
+def add_hardware_options(
+    parser: argparse.ArgumentParser, *, counters: bool = False, interval: bool = False
+) -> None:
+    """A command that trains has its own `--counters`, and one that reads traces its own `--interval`."""
     add, default = parser.add_argument_group("hardware").add_argument, Choices()
     for name, options, meaning in (
         ("accelerator", ACCELERATORS, "decide in hardware, or leave the classifier to the host"),
@@ -70,12 +72,15 @@ def add_hardware_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--prefix", default="", metavar="NAME", help="goes before the name of every module")
     add("--blank", action="store_true", help="wake stopped and without a model, as an ASIC's RAM must")
-    for name, kind, metavar, meaning in (
-        ("--counters", int, "N", "single counters to build (default: as in training)"),
-        ("--interval", seconds, "SECONDS", "the training traces' interval, where the detector lacks it"),
-    ):
-        if name not in parser.format_usage():
-            add(name, type=kind, metavar=metavar, help=meaning)
+    if counters:
+        add("--counters", type=int, metavar="N", help="single counters to build (default: as in training)")
+    if interval:
+        add(
+            "--interval",
+            type=seconds,
+            metavar="SECONDS",
+            help="an interval's length, where the detector lacks it",
+        )
 
 
 def chosen_hardware(args: argparse.Namespace) -> Choices:
@@ -87,11 +92,7 @@ def chosen_hardware(args: argparse.Namespace) -> Choices:
     return Choices(clock_hz=args.clock, interval_s=args.interval, pins=pins or None, **options)
 
 
-def chosen_blueprint(args: argparse.Namespace, detector: Detector | None = None) -> Blueprint:
-    blueprint = Blueprint.of(detector or Detector.load(args.detector), **vars(chosen_hardware(args)))
-    if blueprint.interval_is_assumed:
-        note(
-            f"The training traces did not give their interval, so the monitor samples every {ASSUMED_INTERVAL_S:g} s. "
-            "If they had another, give --interval."
-        )
+def chosen_blueprint(args: argparse.Namespace) -> Blueprint:
+    blueprint = Blueprint.of(Detector.load(args.detector), **vars(chosen_hardware(args)))
+    warn_of_assumed_interval(blueprint)
     return blueprint

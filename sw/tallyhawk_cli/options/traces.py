@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import re
 from typing import TYPE_CHECKING
 
 from tallyhawk.errors import TallyhawkError
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
 
 def seconds(text: str) -> float:
     """A length of time, such as `0.1`, `2s` or `100ms`."""
+    text = text.strip().lower()
     value = float(text.removesuffix("ms")) / 1000 if text.endswith("ms") else float(text.removesuffix("s"))
     if not 0 < value < math.inf:
         raise ValueError(text)
@@ -81,8 +81,3 @@ def label_of(text: str, layout: Layout = STANDARD) -> int:
     if label is None:
         raise TallyhawkError(f"--label takes benign or malware, or 0 or 1, not {text!r}")
     return label
-
-
-def event_list(text: str) -> list[str]:
-    """Events parted by commas. Those within a raw event, as in `cpu/event=1,umask=2/`, part nothing."""
-    return [event.strip() for event in re.findall(r"(?:\w+/[^/]*/|[^,])+", text)]

@@ -7,18 +7,18 @@ import msgspec
 import numpy as np
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.monitor.blueprint import ASSUMED_INTERVAL_S
 from tallyhawk.offloading.summary import Summary
 from tallyhawk.recipe import Budget
 from tallyhawk.study.characterisation import run_statistics
-from tallyhawk_cli.job.result import JobResult
+from tallyhawk.traces.table import CLASSES
 from tallyhawk_cli.report import detection, plots
 from tallyhawk_cli.report.answer import cost_sentence, detection_sentence, quality_doubts
 from tallyhawk_cli.report.page import Block, Page, Plot, Points, Section, Table
 from tallyhawk_cli.report.provenance import provenance
-from tallyhawk_cli.views.hardware import cost_rows, monitor_rows, verification_rows
+from tallyhawk_cli.views.hardware import assumed_interval, cost_rows, monitor_rows, verification_rows
 from tallyhawk_cli.views.offloading import fleet_remarks, service_table
 from tallyhawk_cli.views.quality import quality_rows
+from tallyhawk_cli.workflows.result import JobResult
 
 _CURVES = {"utility": "Utility", "gain": "Accuracy gain", "delay": "Delay"}
 
@@ -68,11 +68,7 @@ def _doubts(result: JobResult) -> Iterator[str]:
     assessment, cost, clock_mhz = result.assessment, result.cost, result.blueprint.choices.clock_hz / 1e6
     if not isinstance(cost, TallyhawkError) and cost.fmax_mhz and cost.fmax_mhz < clock_mhz:
         yield f"It was built for a clock of {clock_mhz:g} MHz, but reaches only {cost.fmax_mhz:g} MHz on this FPGA."
-    if result.blueprint.interval_is_assumed:
-        yield (
-            f"The traces did not give their interval, so the monitor samples every {ASSUMED_INTERVAL_S:g} s. "
-            "If they had another, build again with --interval."
-        )
+    yield from assumed_interval(result.blueprint)
     if not assessment.budget_shown:
         yield "There are too few benign programs to show that false alarms stay within the budget."
     assert assessment.detector.training
@@ -104,7 +100,7 @@ def _distribution(result: JobResult) -> Iterator[Block]:
     for name, measure in ("dod", "sum"), ("effective_dod", "effective sum"):
         quartiles = {
             kind: np.nanpercentile(statistics[name][traces.labels == label], [50, 25, 75], axis=0)
-            for label, kind in enumerate(detection.CLASSES)
+            for label, kind in enumerate(CLASSES)
         }
         caption = f"DoD of each watched event's {measure}: the median and quartiles over runs"
         yield plots.dots(

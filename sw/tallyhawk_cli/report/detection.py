@@ -9,11 +9,9 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from tallyhawk.learning.predictions import run_predictions
 from tallyhawk.learning.training import Assessment
-from tallyhawk.traces.table import Traces
+from tallyhawk.traces.table import CLASSES, Traces
 from tallyhawk_cli.report import plots
 from tallyhawk_cli.report.page import Plot, Table
-
-CLASSES = "benign", "malware"
 
 _CURVE_POINTS = 400
 _RUNS_DRAWN = 20

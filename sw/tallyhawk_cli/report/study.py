@@ -14,14 +14,15 @@ from tallyhawk.study import paper
 from tallyhawk.study.experiments import Study
 from tallyhawk.study.findings import doubts, findings, spelled
 from tallyhawk.study.trials import TRIAL_WINDOWS, Figures, Outcome
+from tallyhawk.traces.table import CLASSES, Traces
 from tallyhawk_cli.report.page import Block, Page, Points, Section, Table
 from tallyhawk_cli.report.plots import dots, lines
+from tallyhawk_cli.report.provenance import provenance
 from tallyhawk_cli.views.quality import figure_text, quality_rows, share_text, strays_text
 
 FINDINGS_HEADER = "", "Pattee et al.", "These traces"
 
 _FIGURES = "False positives", "True negatives", "F-measure", "AUC-ROC", "AUC-PRC"
-_CLASSES = "benign", "malware"
 _STATISTICS = {
     "sum": "Sum",
     "effective_sum": "Effective sum",
@@ -44,7 +45,7 @@ _STRENGTHS = {
 }
 
 
-def study_page(study: Study) -> Page:
+def study_page(study: Study, traces: Traces) -> Page:
     parts = {
         "Findings": _findings,
         "For an operator": _operation,
@@ -57,6 +58,7 @@ def study_page(study: Study) -> Page:
         "Method": _method,
     }
     sections = [Section(title, blocks) for title, part in parts.items() if (blocks := list(part(study)))]
+    sections.append(provenance(traces, msgspec.structs.asdict(study.recipe)))
     return Page(f"Study of {Path(study.source).name}", sections, study.synthetic)
 
 
@@ -124,7 +126,7 @@ def _characterisation(study: Study) -> Iterable[Block]:
     shown = blocks[max(blocks)]
     for statistic, title in _STATISTICS.items():
         pairs = [event[statistic] for event in shown.events.values()]
-        sides = {name: list(_series(getattr(pair, name) for pair in pairs)) for name in _CLASSES}
+        sides = {name: list(_series(getattr(pair, name) for pair in pairs)) for name in CLASSES}
         is_dod, positive = "dod" in statistic, any(side[0].max() > 0 for side in sides.values())
         caption = f"After Figure {2 + is_dod}: {title}, as the mean over runs, for blocks of {shown.block}"
         yield dots(
@@ -138,7 +140,7 @@ def _characterisation(study: Study) -> Iterable[Block]:
         rows = [
             (event, name, *(spelled(getattr(pair, name), ".3g") for pair in statistics.values()))
             for event, statistics in each.events.items()
-            for name in _CLASSES
+            for name in CLASSES
         ]
         yield Table(
             f"Each event, for blocks of {each.block}", ("Event", "Class", *_STATISTICS.values()), rows, True
@@ -264,7 +266,6 @@ def _method(study: Study) -> Iterable[Block]:
         f"side. Comparisons learn from at most {TRIAL_WINDOWS:,} windows of each class, and take a score above 0 "
         "as malware. Intervals resample the tested programs, and leave out the luck of training."
     )
-    yield Table("The recipe", (), list(msgspec.structs.asdict(study.recipe).items()), folded=True)
     if study.skipped:
         yield Table(
             "Experiments that these traces do not allow",

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tallyhawk_cli.views.hardware import latency_text
 from tallyhawk_cli.views.terminal import print_table
 
 if TYPE_CHECKING:
@@ -40,10 +41,7 @@ def print_report(cost: "Cost | AsicCost") -> None:
         "Timing and power",
         [
             ("Clock rate", f"{fmax:g} MHz" if fmax else "unknown, since it was not placed and routed"),
-            (
-                "Latency",
-                f"{cost.latency_cycles:,} cycles in simulation, {cost.worst_latency_cycles:,} at most",
-            ),
+            ("Latency", latency_text(cost)),
             *(
                 ("Power estimate", f"{toggles:g} toggles a cycle in {_WAYS[way]}")
                 for way, toggles in cost.toggles_per_cycle.items()

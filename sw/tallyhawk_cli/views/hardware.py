@@ -2,12 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from tallyhawk.monitor.blueprint import Blueprint
-from tallyhawk_cli.views.terminal import print_table
+from tallyhawk.monitor.blueprint import ASSUMED_INTERVAL_S, Blueprint
+from tallyhawk_cli.views.terminal import note, print_table
 
 if TYPE_CHECKING:
     from tallyhawk_hw import Verification
     from tallyhawk_synth import Cost
+    from tallyhawk_synth.activity import Activity
 
 FIRST_USE = "(on their first use, the tools take a few minutes to compile)"
 
@@ -55,6 +56,10 @@ def verification_rows(verification: "Verification") -> Rows:
     ]
 
 
+def latency_text(activity: "Activity") -> str:
+    return f"{activity.latency_cycles:,} cycles in simulation, {activity.worst_latency_cycles:,} at most"
+
+
 def cost_rows(cost: "Cost") -> Rows:
     return [
         ("LUTs", f"{cost.lut:,}"),
@@ -62,8 +67,21 @@ def cost_rows(cost: "Cost") -> Rows:
         ("Block RAMs", cost.bram),
         ("DSPs", cost.dsp),
         ("Clock rate", f"{cost.fmax_mhz:g} MHz"),
-        ("Latency", f"{cost.latency_cycles:,} cycles in simulation, {cost.worst_latency_cycles:,} at most"),
+        ("Latency", latency_text(cost)),
     ]
+
+
+def assumed_interval(blueprint: Blueprint) -> list[str]:
+    """A warning, where one is due."""
+    return [
+        f"The training traces did not give their interval, so the monitor samples every {ASSUMED_INTERVAL_S:g} s. "
+        "If they had another, give --interval."
+    ] * blueprint.interval_is_assumed
+
+
+def warn_of_assumed_interval(blueprint: Blueprint) -> None:
+    for warning in assumed_interval(blueprint):
+        note(warning)
 
 
 def print_monitor(blueprint: Blueprint) -> None:

@@ -7,15 +7,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tallyhawk.errors import TallyhawkError
-from tallyhawk.files import replacing
+from tallyhawk.files import StrPath, replacing
 
 
 @contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder. If the block ends without an error, its files all go to `folder` at once.
+def staging(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch folder. If the block ends without an error, its files all go to `path` at once.
 
     A folder that cannot be written is refused before the work, and one that has results keeps them till then.
     """
+    folder = Path(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -1,0 +1,3 @@
+from .workflows.building import build as build
+from .workflows.exploring import explore as explore
+from .workflows.studying import study as study

@@ -1,0 +1,29 @@
+"""What came of the main job, as tables or as JSON."""
+
+from tallyhawk.errors import TallyhawkError
+from tallyhawk_cli.views.hardware import monitor_summary, print_cost, print_monitor, print_verification
+from tallyhawk_cli.views.offloading import print_fleet
+from tallyhawk_cli.views.quality import assessment_summary, print_assessment
+from tallyhawk_cli.workflows.result import JobResult
+
+
+def job_summary(result: JobResult) -> dict[str, object]:
+    stages = {
+        "quality": assessment_summary(result.assessment),
+        "monitor": monitor_summary(result.blueprint),
+        "verification": result.verification,
+        "cost": result.cost,
+        "offloading": None if isinstance(result.played, TallyhawkError) else result.played.report,
+    }
+    return stages | dict.fromkeys(result.gaps) | {"gaps": result.gaps}
+
+
+def print_job(result: JobResult) -> None:
+    print_assessment(result.assessment)
+    print_monitor(result.blueprint)
+    if not isinstance(result.verification, TallyhawkError):
+        print_verification(result.verification)
+    if not isinstance(result.cost, TallyhawkError):
+        print_cost(result.cost)
+    if not isinstance(result.played, TallyhawkError):
+        print_fleet(result.played)
