@@ -12,3 +12,14 @@ def zhao(host):
         print(f"Skipped: TALLYHAWK_DATA names no folder with zhao/{table.name}")
         sys.exit()
     return table
+
+
+def write_tenfold(table, path):
+    """Ten copies of a table as plain CSV, each with runs and programs of its own. It is good for timing alone."""
+    import polars as pl
+    from xopen import xopen
+
+    with xopen(table, "rb") as file:
+        once = pl.read_csv(file.read(), infer_schema=False)
+    copies = (once.with_columns(pl.col("run", "program") + f"-{i}") for i in range(10))
+    pl.concat(copies).write_csv(path)

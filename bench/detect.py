@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.data import zhao
+from bench.data import write_tenfold, zhao
 from bench.processes import HEADER, TALLYHAWK, apart, best_costs
 
 WINDOW = 16
@@ -41,9 +41,7 @@ def baseline(forest_file, table):
 
 def prepare(win7, folder):
     import joblib
-    import polars as pl
     from sklearn.ensemble import RandomForestClassifier
-    from xopen import xopen
 
     import tallyhawk
 
@@ -51,11 +49,7 @@ def prepare(win7, folder):
     windows, features = pandas_windows(win7)
     forest = RandomForestClassifier(100, n_jobs=-1, random_state=0).fit(features, windows["label"])
     joblib.dump(forest, folder / "forest.joblib")
-    with xopen(win7, "rb") as file:
-        once = pl.read_csv(file.read(), infer_schema=False)
-    pl.concat(once.with_columns(run=f"{i}-" + pl.col("run")) for i in range(10)).write_csv(
-        folder / "table.csv"
-    )
+    write_tenfold(win7, folder / "table.csv")
 
 
 def main():

@@ -1,9 +1,7 @@
 """What the least certain windows gain over as many at random, and what offloading does for detection."""
 
-import os
-from pathlib import Path
-
 import tallyhawk
+from bench.data import zhao
 from tallyhawk.offloading import Settings
 from tallyhawk.offloading.fleet.play import play_detector
 from tallyhawk_cli.views.offloading import print_fleet
@@ -24,11 +22,7 @@ def against_random(traces, name):
 
 
 def main():
-    folder = Path(os.environ.get("TALLYHAWK_DATA", "")) / "zhao"
-    if not folder.is_dir():
-        print("Skipped the game on a detector: TALLYHAWK_DATA names no folder with zhao/win7.csv.xz")
-        return
-    hosts = {name: tallyhawk.read_traces(folder / f"{name}.csv.xz") for name in ("win7", "win10")}
+    hosts = {name: tallyhawk.read_traces(zhao(name)) for name in ("win7", "win10")}
     rows = [row for name, traces in hosts.items() for row in against_random(traces, name)]
     title = f"Points of balanced accuracy that {SMALL} nodes gain by offloading 30%. Target on win7: 1.5×"
     print_table(title, rows, ("", "split", "least certain", "at random", "ratio"))

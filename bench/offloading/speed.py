@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from joblib import parallel_config
 
 from bench.offloading.peers import plain_q_learning, stable_baselines_dqn
 from tallyhawk.offloading import Game, Settings, run
@@ -17,7 +18,8 @@ def speeds(*jobs, turns=3):
     for _ in range(turns):
         for index, (job, steps) in enumerate(jobs):
             began = time.process_time()
-            job()
+            with parallel_config(n_jobs=1):  # another process's time would not count
+                job()
             best[index] = max(best[index], steps / (time.process_time() - began))
     return best
 

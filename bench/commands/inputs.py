@@ -1,0 +1,29 @@
+"""The files that the commands are timed on. Each size has a folder with the same names in it."""
+
+from dataclasses import replace
+
+import polars as pl
+
+import tallyhawk
+from bench.data import write_tenfold
+
+
+def write_tiny(folder):
+    traces = tallyhawk.synthetic_traces(programs=20, runs_per_program=1, intervals=48, events=5)
+    tallyhawk.write_traces(replace(traces, interval_s=0.1), folder / "traces.csv")
+    _complete(folder)
+
+
+def write_large(folder, table):
+    write_tenfold(table, folder / "traces.csv")
+    _complete(folder)
+
+
+def _complete(folder):
+    """Add a detector for the table, and the same counts as `perf stat -I 100 -x,` would print them."""
+    traces = tallyhawk.read_traces(folder / "traces.csv", interval_s=0.1)
+    tallyhawk.train(traces).save(folder / "detector.json")
+    lines = pl.DataFrame(traces.counts, schema=traces.events, orient="row").with_row_index(offset=1)
+    lines.unpivot(index="index").sort("index", maintain_order=True).select(
+        pl.col("index") / 10, "value", unit=None, event="variable", runtime=10**8, share=pl.lit("100.00")
+    ).write_csv(folder / "perf.txt", include_header=False, float_precision=9)
