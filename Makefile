@@ -2,7 +2,8 @@
 export PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-BENCHMARKS ?= quality verification monitor detect importing scale offloading classifiers study weka soc
+BENCHMARKS ?= quality study weka detect importing scale commands verification mutation monitor cost classifiers \
+	soc offloading picture
 
 .PHONY: demo test test-all lint mutate bench docs pins
 
@@ -28,8 +29,8 @@ mutate: .venv/tests
 	$(BIN)/python -m cosim.mutate
 
 bench: .venv/peers
-	scripts/need c++ iverilog ghdl weka riscv64-unknown-elf-gcc
-	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m bench.$$name; done
+	scripts/need c++ iverilog ghdl weka chromium perf riscv64-unknown-elf-gcc
+	set -e; for name in $(BENCHMARKS); do echo "== $$name, $$(date +%T)"; $(BIN)/python -u -m bench.$$name; done
 
 docs: .venv/product
 	$(BIN)/python -m tallyhawk.monitor.sources > docs/registers.md

@@ -9,7 +9,7 @@ from bench.processes import HEADER, TALLYHAWK, best_costs
 from tallyhawk.traces.events import PAPER_EVENTS
 from tallyhawk_cli.views.terminal import print_table
 
-LINES = 1_000_000
+LINES, FILES = 1_000_000, 1_000
 EVENTS = PAPER_EVENTS[:10]
 FORMS = {
     "-x": "{time:16.9f},{count},,{event},{runtime},{share:.2f},{rate:.3f},M/sec\n",
@@ -28,10 +28,10 @@ frame.pivot(index="time", columns="event", values=["count", "share"]).to_csv(sys
 """
 
 
-def write_output(path, form):
+def write_output(path, form, lines=LINES):
     rng, cpus = random.Random(0), 8 if "{cpu}" in form else 1
     with path.open("w") as file:
-        for line in range(LINES):
+        for line in range(lines):
             step, event = divmod(line // cpus, len(EVENTS))
             count, share = rng.randrange(10**9), rng.uniform(35, 45)
             fields = {"count": count, "share": share, "runtime": int(share * 1e6), "rate": count / 1e5}
@@ -50,6 +50,16 @@ def main():
                 "-o",
                 folder / "out.csv",
             ]
+        (folder / "runs").mkdir()
+        for number in range(FILES):
+            write_output(folder / "runs" / str(number), FORMS["-x"], LINES // FILES)
+        commands[f"import, -x in {FILES:,} files"] = [
+            TALLYHAWK,
+            "import",
+            folder / "runs",
+            "-o",
+            folder / "out.csv",
+        ]
         commands["a pandas script, -x"] = [sys.executable, "-c", PANDAS, folder / "0", folder / "out.csv"]
         costs = best_costs(commands, rounds=2)
     print_table(f"{LINES:,} lines", [(name, *cost.cells()) for name, cost in costs.items()], ("", *HEADER))

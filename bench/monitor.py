@@ -11,7 +11,7 @@ from tallyhawk_synth import ecp5, synthesise
 def main():
     detector = tallyhawk.train(tallyhawk.read_traces(zhao("win7"), interval_s=0.1))
     blueprint = tallyhawk.Blueprint.of(detector)
-    cost = synthesise(blueprint)
+    cost, timing = synthesise(blueprint), Timing(blueprint.design, detector)
 
     # One-bit inputs need a clock of 5 GHz to reach win7's counts; it changes only the timer's setting.
     wide = {"event_inputs": 40, "increment_bits": 1, "clock_hz": 5e9}
@@ -25,7 +25,8 @@ def main():
         ("Block RAMs", cost.bram, 6),
         ("DSPs", cost.dsp, 0),
         ("Clock rate, MHz", cost.fmax_mhz, 100),
-        ("Worst latency, cycles", Timing(blueprint.design, detector).worst_latency(), "5,000"),
+        ("Worst latency, cycles", timing.worst_latency(), "5,000"),
+        ("Shortest interval, cycles", timing.shortest_interval(), ""),
     ]
     for counters, area in zip((8, 16), larger, strict=True):
         added = counters - 6

@@ -82,10 +82,11 @@ def cost_of_a_verdict(detector):
 
     machine, start = Machine(blueprint_for(detector), "detector"), time.process_time()
     cycles = machine.boot(processes, INTERVALS).entries["cycle"].max()
-    print_table(
-        "Simulation",
-        [("cycles for each second of CPU time", f"{cycles / (time.process_time() - start):,.0f}")],
-    )
+    rows = [
+        ("cycles for each second of CPU time", f"{cycles / (time.process_time() - start):,.0f}"),
+        ("cycles of a switch", f"{(bare.row_cycles - unwatched['compact'] / INTERVALS) / 2:,.0f}"),
+    ]
+    print_table("Simulation", rows)
 
 
 def on_the_fpga(detector):

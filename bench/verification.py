@@ -1,6 +1,7 @@
 """`verify` on all of win7 against cocotb on Icarus with the same Verilog, and the time to `--help`."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -30,13 +31,22 @@ async def cycles_per_second(dut, cycles):
     return cycles / (time.perf_counter() - began)
 
 
+def verified(*arguments):
+    """Its JSON, and its time as a process that finds no compiled model in the cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        command, began = [TALLYHAWK, "verify", *arguments, "--json"], time.perf_counter()
+        printed = subprocess.check_output(command, env=os.environ | {"TALLYHAWK_CACHE": cache})
+        return json.loads(printed), time.perf_counter() - began
+
+
 def main():
-    detector = tallyhawk.train(tallyhawk.read_traces(zhao("win7"), interval_s=0.1))
+    traces = tallyhawk.read_traces(zhao("win7"), interval_s=0.1)
+    detector = tallyhawk.train(traces)
     with tempfile.TemporaryDirectory() as folder:
         detector.save(saved := Path(folder, "detector.json"))
-        began = time.perf_counter()
-        ours = json.loads(subprocess.check_output([TALLYHAWK, "verify", saved, zhao("win7"), "--json"]))
-        whole = time.perf_counter() - began
+        tallyhawk.write_traces(traces.take(range(20)), part := Path(folder, "part.csv"))
+        ours, whole = verified(saved, zhao("win7"))
+        fast, fast_whole = verified(saved, part, "--style", "fast")
         icarus = Simulation(monitor_verilog(tallyhawk.Blueprint.of(detector)), "tallyhawk", folder)
         theirs = icarus.run(cycles_per_second, 50_000)
     rate = ours["cycles"] / ours["seconds"]
@@ -49,6 +59,11 @@ def main():
             "All of win7, as a process",
             f"{whole:.0f} s, {ours['windows']:,} windows, {ours['mismatches']} wrong",
             "120 s",
+        ),
+        (
+            "--style fast",
+            f"{fast['cycles'] / fast['seconds']:,.0f} cycles a second, after {fast_whole - fast['seconds']:.0f} s",
+            "",
         ),
         (
             "tallyhawk --help",

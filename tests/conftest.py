@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,3 +46,23 @@ def public_data():
     if not (folder / "zhao").is_dir():
         pytest.skip("TALLYHAWK_DATA does not name a folder with the public data sets")
     return folder
+
+
+@pytest.fixture(scope="session")
+def real_perf():
+    """What perf adds to an event's name here: `:u` where it may count user space alone."""
+    try:
+        trial = subprocess.run(
+            ["perf", "stat", "-x,", "-e", "minor-faults", "true"], capture_output=True, text=True
+        )
+    except FileNotFoundError:
+        pytest.skip("perf is not installed")
+    if trial.returncode:
+        pytest.skip("perf is not permitted to count here")
+    return ":u" * ("minor-faults:u" in trial.stderr)
+
+
+@pytest.fixture(scope="session")
+def cross_compiler():
+    if not shutil.which("riscv64-unknown-elf-gcc"):
+        pytest.skip("riscv64-unknown-elf-gcc is missing")

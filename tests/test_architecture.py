@@ -1,33 +1,45 @@
 import ast
+import re
 from pathlib import Path
 
 import pytest
-
-from tallyhawk_cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["sw/tallyhawk", "hw/tallyhawk_hw", "synth/tallyhawk_synth", "sw/tallyhawk_cli"]
 
 
-def imported_by(package):
-    for file in (ROOT / package).rglob("*.py"):
+def imported_by(path):
+    """The parts of each dotted name that a module, or any module of a package, imports."""
+    for file in path.rglob("*.py") if path.is_dir() else [path.with_suffix(".py")]:
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
+                yield from (alias.name.split(".") for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield (node.module or "").partition(".")[0]
+                yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def documented_parts(layer):
+    section = (ROOT / "docs/architecture.md").read_text().split(f"## `{layer}`")[1].split("\n## ")[0]
+    return re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)))
 
 
 @pytest.mark.parametrize("level", range(len(LAYERS) - 1))
-def test_imports_run_one_way(level):
+def test_imports_run_one_way_between_packages(level):
     above = {Path(layer).name for layer in LAYERS[level + 1 :]} | ({"amaranth"} if level == 0 else set())
-    imported = set(imported_by(LAYERS[level]))
+    imported = {name[0] for name in imported_by(ROOT / LAYERS[level])}
     assert "tallyhawk" in imported
     assert not imported & above
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_has_help_with_an_example(cli, command):
-    outcome = cli(command, "--help")
-    assert outcome.status == 0
-    assert f"tallyhawk {command}" in outcome.out.partition("example:")[2]
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_follow_the_documented_order_within_a_package(layer):
+    package, order = ROOT / layer, documented_parts(layer)
+    modules = {file.stem for file in package.glob("[!_]*.py")}
+    assert set(order) == modules | {file.parent.name for file in package.glob("*/__init__.py")}
+    backwards = {
+        (part, name[1])
+        for place, part in enumerate(order)
+        for name in imported_by(package / part)
+        if name[0] == package.name and set(name[1:2]) & set(order[place + 1 :])
+    }
+    assert backwards <= {("detector", "golden")}

@@ -36,7 +36,7 @@ ON_A_TABLE = {
     "synth": Job("synth detector.json", "import tallyhawk_synth as synth; synth.synthesise(blueprint())"),
     "offload, a detector": Job(
         "offload --detector detector.json --traces traces.csv",
-        "from tallyhawk.offloading.fleet.play import play_detector; play_detector(detector(), traces())",
+        "th.play_detector(detector(), traces())",
     ),
     "verify": Job(
         "verify detector.json traces.csv", "import tallyhawk_hw as hw; hw.verify(blueprint(), traces())", True

@@ -1,4 +1,4 @@
-"""The paper's claims, and the figure in the docs."""
+"""The paper's game with its exact solutions, its claims, and the figure in the docs."""
 
 from pathlib import Path
 
@@ -8,5 +8,5 @@ FIGURE = Path(__file__).parents[2] / "docs/offloading.png"
 
 
 def main():
-    if status := tallyhawk(["offload", "--reproduce", "--figure", str(FIGURE)]):
+    if status := tallyhawk(["offload"]) or tallyhawk(["offload", "--reproduce", "--figure", str(FIGURE)]):
         raise SystemExit(status)

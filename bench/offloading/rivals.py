@@ -2,7 +2,7 @@
 
 from tallyhawk.offloading import Settings, run
 from tallyhawk.offloading.tuning import tune
-from tallyhawk_cli.options.offloading import typed
+from tallyhawk_cli.views.offloading import typed
 from tallyhawk_cli.views.terminal import print_table
 
 TUNING_SEEDS = 4

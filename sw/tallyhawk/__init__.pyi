@@ -14,6 +14,7 @@ from .lowering import lower as lower
 from .monitor.blueprint import Blueprint as Blueprint
 from .monitor.blueprint import Choices as Choices
 from .monitor.driver import Driver as Driver
+from .offloading.fleet.play import play_detector as play_detector
 from .perf.importing import import_traces as import_traces
 from .perf.process import Target as Target
 from .perf.recording import record as record

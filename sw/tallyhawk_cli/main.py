@@ -31,7 +31,7 @@ COMMANDS = {
 }
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def parser_for(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tallyhawk",
         description="From labelled performance-counter traces to a verified malware detector in hardware.",
@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 for success, 1 for a failed check and 2 for a user's mistake."""
     argv = sys.argv[1:] if argv is None else argv
     try:
-        args = _parser(argv[0] if argv else None).parse_args(argv)
+        args = parser_for(argv[0] if argv else None).parse_args(argv)
         status = args.handler(args)
         sys.stdout.flush()
         return status

@@ -1,7 +1,8 @@
-"""The command as a process of its own: installed from a wheel, interrupted, and beside another."""
+"""The command as a process of its own: installed from a wheel or from git, interrupted, and beside another."""
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -61,20 +62,35 @@ def test_the_wheel_is_complete_and_runs_the_demo_elsewhere(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         assert {name for name in archive.namelist() if ".dist-info/" not in name} == sources
 
-    site = tmp_path / "site packages"
-    pip = sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--target", site, wheel
-    subprocess.run(pip, check=True)
+    the_demo_runs_once_installed(wheel, tmp_path)
+
+
+def test_a_git_url_installs_and_runs_the_demo_elsewhere(tmp_path):
+    pytest.importorskip("hatchling", reason="builds the wheel")
+    for name in "sw", "hw", "synth":
+        shutil.copytree(ROOT / name, tmp_path / "origin" / name)
+    for name in "pyproject.toml", "README.md", ".gitignore":
+        shutil.copy(ROOT / name, tmp_path / "origin")
+    commit = "git init -q && git add . && git -c user.name=test -c user.email=test@localhost commit -qm All"
+    subprocess.run(commit, shell=True, cwd=tmp_path / "origin", check=True)
+    the_demo_runs_once_installed(f"git+{(tmp_path / 'origin').as_uri()}", tmp_path)
+
+
+def the_demo_runs_once_installed(source, folder):
+    site = folder / "site packages"
+    offline = "--no-index", "--no-deps", "--no-build-isolation"
+    subprocess.run([sys.executable, "-m", "pip", "install", *offline, "--target", site, source], check=True)
 
     def run(*command):
         variables = os.environ | {"PYTHONPATH": str(site)}
-        return subprocess.check_output([sys.executable, *command], cwd=tmp_path, env=variables, text=True)
+        return subprocess.check_output([sys.executable, *command], cwd=folder, env=variables, text=True)
 
     for package in "tallyhawk", "tallyhawk_hw", "tallyhawk_synth", "tallyhawk_cli":
         found = run("-c", f"import importlib.util as u; print(u.find_spec('{package}').origin)")
         assert found.startswith(str(site))
     result = json.loads(run(site / "bin" / "tallyhawk", "demo", "--json"))
     assert (result["verification"]["mismatches"], result["gaps"]) == (0, {})
-    assert (tmp_path / "out" / "report.html").is_file()
+    assert (folder / "out" / "report.html").is_file()
 
 
 def test_two_builds_fill_one_cache_after_a_third_was_interrupted(table, tmp_path):

@@ -1,11 +1,9 @@
 """`tallyhawk offload` on the paper's game."""
 
 import csv
-import re
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -207,10 +205,9 @@ def test_the_reproduction(cli, tmp_path):
     assert "tuned q" in result.out and "tuned q" in (tmp_path / "figure.svg").read_text()
 
 
-def test_the_docs_examples_run(cli, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/offloading.md").read_text(encoding="utf-8")
-    blocks = dict(re.findall(r"```(python|toml)\n(.*?)```", page, re.DOTALL))
-    (tmp_path / "game.toml").write_text(blocks["toml"])
-    assert cli("offload", "--config", tmp_path / "game.toml", "--seeds", 2, "--json").json["slots"] == 2000
-    exec(blocks["python"], names := {})
-    assert names["log"].action.shape == (20, 200, 3)
+@pytest.mark.slow
+def test_cores_that_share_a_long_run_give_the_log_of_one(cli, tmp_path):
+    for jobs in 1, 2:
+        options = "--devices", 40, "--seeds", 5, "--slots", 1500, "--jobs", jobs
+        assert cli("offload", *options, "--log", tmp_path / f"{jobs}.csv").status == 0
+    assert (tmp_path / "1.csv").read_bytes() == (tmp_path / "2.csv").read_bytes()

@@ -1,14 +1,6 @@
-import shutil
-
 import pytest
 
 from tallyhawk_hw.soc.programs import Program
-
-
-@pytest.fixture(scope="session")
-def cross_compiler():
-    if not shutil.which("riscv64-unknown-elf-gcc"):
-        pytest.skip("riscv64-unknown-elf-gcc is missing")
 
 
 @pytest.fixture

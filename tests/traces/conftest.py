@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 
 import numpy as np
@@ -20,20 +19,6 @@ def imported(tmp_path):
         return import_traces([path], **options).traces
 
     return run
-
-
-@pytest.fixture(scope="session")
-def real_perf():
-    """What perf adds to an event's name here: `:u` where it may count user space alone."""
-    try:
-        trial = subprocess.run(
-            ["perf", "stat", "-x,", "-e", "minor-faults", "true"], capture_output=True, text=True
-        )
-    except FileNotFoundError:
-        pytest.skip("perf is not installed")
-    if trial.returncode:
-        pytest.skip("perf is not permitted to count here")
-    return ":u" * ("minor-faults:u" in trial.stderr)
 
 
 @pytest.fixture

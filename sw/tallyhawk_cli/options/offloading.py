@@ -6,6 +6,7 @@ from typing import Any
 
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.offloading.settings import SECTIONS, Settings
+from tallyhawk_cli.views.offloading import typed
 
 _TITLES = {
     "": "the run",
@@ -44,13 +45,6 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
                 metavar={int: "N", float: "X", bool: "BOOL", str: "NAME"}.get(type(value), "LIST"),
                 help=f"{parameters.help(name)} (default: {typed(value) or 'none'})",
             )
-
-
-def typed(value: Any) -> str:
-    """A parameter's value as it is written in an option."""
-    if isinstance(value, tuple):
-        return (";" if value and isinstance(value[0], tuple) else ",").join(map(typed, value))
-    return f"{value:.6g}" if isinstance(value, float) else str(value).lower()
 
 
 def chosen_settings(args: argparse.Namespace, defaults: Settings) -> Settings:

@@ -15,10 +15,10 @@ from tallyhawk_cli.report import detection, plots
 from tallyhawk_cli.report.answer import cost_sentence, detection_sentence, quality_doubts
 from tallyhawk_cli.report.page import Block, Page, Plot, Points, Section, Table
 from tallyhawk_cli.report.provenance import provenance
+from tallyhawk_cli.result import JobResult
 from tallyhawk_cli.views.hardware import assumed_interval, cost_rows, monitor_rows, verification_rows
 from tallyhawk_cli.views.offloading import fleet_remarks, service_table
 from tallyhawk_cli.views.quality import quality_rows
-from tallyhawk_cli.workflows.result import JobResult
 
 _CURVES = {"utility": "Utility", "gain": "Accuracy gain", "delay": "Delay"}
 

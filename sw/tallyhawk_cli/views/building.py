@@ -1,10 +1,10 @@
 """What came of the main job, as tables or as JSON."""
 
 from tallyhawk.errors import TallyhawkError
+from tallyhawk_cli.result import JobResult
 from tallyhawk_cli.views.hardware import monitor_summary, print_cost, print_monitor, print_verification
 from tallyhawk_cli.views.offloading import print_fleet
 from tallyhawk_cli.views.quality import assessment_summary, print_assessment
-from tallyhawk_cli.workflows.result import JobResult
 
 
 def job_summary(result: JobResult) -> dict[str, object]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from tallyhawk.offloading.log import WINDOW
 from tallyhawk.offloading.reproduction import Q_LEARNERS, SLOW_ALPHA, Reproduction
 from tallyhawk.offloading.summary import MEASURES, Summary, milestones
-from tallyhawk_cli.options.offloading import typed
 from tallyhawk_cli.views.terminal import console, print_table
 
 if TYPE_CHECKING:
@@ -21,6 +20,13 @@ _EXACT = {
     "random": "At random",
     "never": "Never offload",
 }
+
+
+def typed(value: Any) -> str:
+    """A parameter's value as it is written in an option."""
+    if isinstance(value, tuple):
+        return (";" if value and isinstance(value[0], tuple) else ",").join(map(typed, value))
+    return f"{value:.6g}" if isinstance(value, float) else str(value).lower()
 
 
 def _say(text: str) -> None:

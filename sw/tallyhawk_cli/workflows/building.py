@@ -18,8 +18,8 @@ from tallyhawk.offloading.fleet.play import FleetRun, play_detector
 from tallyhawk.recipe import Recipe
 from tallyhawk.traces.table import Traces
 from tallyhawk_cli.report.build import build_page
+from tallyhawk_cli.result import JobResult
 from tallyhawk_cli.views.hardware import FIRST_USE
-from tallyhawk_cli.workflows.result import JobResult
 from tallyhawk_cli.workflows.staging import staging
 
 Result = TypeVar("Result")

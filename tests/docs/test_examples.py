@@ -1,0 +1,122 @@
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+import tallyhawk
+import tallyhawk_hw
+from tests.cli.support import small_traces
+from tests.cost.test_reports import LIBERTY
+from tests.docs.pages import PAGES, ROOT, blocks, run, run_page
+
+slow = pytest.mark.slow
+
+WRITES = {
+    "classifiers.md": ["classifier.v"],
+    "cost.md": [],
+    "explore.md": ["sweep/report.html", "chosen/tallyhawk.v"],
+    "offloading.md": ["log.csv", "curves.svg"],
+    "study.md": ["study/report.html"],
+    "traces.md": ["lab.csv.zst", "verdicts.csv"],
+    "training.md": ["runs.csv", "here.json"],
+    "verification.md": [],
+}
+"""The pages that need only the files of `desk`, and what they add to it."""
+
+
+@pytest.fixture
+def desk(tmp_path):
+    """The files that the pages take a reader to have."""
+    traces = small_traces()
+    traces = replace(traces, runs=("editor-1", *traces.runs[1:]))
+    for name in "traces", "new-traces", "benign-here", "second-machine":
+        tallyhawk.write_traces(traces, tmp_path / f"{name}.csv")
+    detector = tallyhawk.train(traces, counters=2, max_nodes=64)
+    detector.save(tmp_path / "detector.json")
+    tallyhawk_hw.export(tallyhawk.Blueprint.of(detector), tmp_path / "rtl")
+    (tmp_path / "cells.lib").write_text(LIBERTY)
+    lab = {"sample": ["a", "b"], "label": ["benign", "ransomware"], "t": [0, 0], "cycles": [5, 7]}
+    pl.DataFrame(lab).write_excel(tmp_path / "lab.xlsx")
+    return tmp_path
+
+
+def test_each_page_with_examples_has_a_test():
+    apart = {"tutorial.md", "python.md", "collecting.md", "importing.md", "soc.md"}
+    assert {page for page in PAGES if blocks(page, "sh|python")} == apart | set(WRITES)
+
+
+@slow
+@pytest.mark.parametrize("page", WRITES)
+def test_a_page_works_as_written(page, desk):
+    assert any(run_page(page, desk))
+    assert all((desk / name).stat().st_size for name in WRITES[page])
+
+
+@slow
+def test_the_tutorial(tmp_path):
+    run_page("tutorial.md", tmp_path)
+    assert (tmp_path / "verdicts.csv").read_text().startswith("run,window,score,verdict")
+    assert (tmp_path / "sweep/tallyhawk.v").is_file()
+    assert (tmp_path / "from-python/tallyhawk.v").read_bytes() == (tmp_path / "out/tallyhawk.v").read_bytes()
+
+
+@slow
+def test_the_python_page_is_well_typed_and_does_what_the_commands_do(cli, tmp_path):
+    program = "\n".join(code for _, code in blocks("python.md", "python"))
+    (tmp_path / "example.py").write_text(program)
+    run("sh", "mypy --strict example.py", tmp_path)
+    run("python", program, tmp_path)
+    cli("build", tmp_path / "traces.csv", "-o", tmp_path / "command", "--counters", 2, "--max-nodes", 64)
+    for name in "detector.json", "tallyhawk.v", "tallyhawk.h":
+        assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "command" / name).read_bytes()
+    assert all((tmp_path / folder / "report.html").is_file() for folder in ("out", "study", "sweep"))
+
+
+@slow
+def test_collecting(real_perf, tmp_path):
+    *_, benign, flagged, from_python = run_page("collecting.md", tmp_path)
+    alarms = [[json.loads(line)["verdict"] for line in lines.splitlines()] for lines in (benign, flagged)]
+    assert 0 in alarms[0] and 1 not in alarms[0]
+    assert 1 in alarms[1]
+    assert from_python.startswith("sha512sum 0 ")
+
+
+@slow
+def test_importing(real_perf, tmp_path):
+    run_page("importing.md", tmp_path)
+    traces = tallyhawk.read_traces(tmp_path / "traces.csv")
+    assert (traces.programs, traces.labels.tolist()) == (("benign/checksum",), [0])
+
+
+@slow
+def test_the_reference_system(cross_compiler, tmp_path):
+    (tmp_path / "mine.c").write_text('#include "program.h"\nint main(void) { return 0; }')
+    (tmp_path / "mine.S").write_text(".globl _start\n_start: li a0, 0\nli a7, 93\necall\n")
+    printed = run_page("soc.md", tmp_path)
+    assert blocks("soc.md", "text")[0][1].strip() in printed[0]
+    assert "mine" in tallyhawk.read_traces(tmp_path / "more.csv").programs
+
+
+def test_the_example_table_reads(tmp_path):
+    (tmp_path / "example.csv").write_text(blocks("traces.md", "csv")[0][1])
+    assert tallyhawk.read_traces(tmp_path / "example.csv").counts.tolist() == [[48211930, 391204], [0, 0]]
+
+
+def test_the_example_settings_play(cli, tmp_path):
+    (tmp_path / "game.toml").write_text(blocks("offloading.md", "toml")[0][1])
+    assert cli("offload", "--config", tmp_path / "game.toml", "--seeds", 2, "--json").json["slots"] == 2000
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "c")])
+def test_the_c_compiles_against_an_export(page, desk):
+    shutil.copy(ROOT / "hw/tallyhawk_hw/soc/firmware/driver.h", desk / "rtl")
+    (desk / "rtl/example.c").write_text(
+        '#include "driver.h"\n'
+        "uint32_t read(uint32_t);\nvoid write(uint32_t, uint32_t), fail(void), handle(uint32_t, int32_t);\n"
+        "uint32_t alarms, flags, result, context;\nvolatile uint32_t *monitor;\n"
+        f"void example(void) {{\n{blocks(page, 'c')[0][1]}}}\n"
+    )
+    subprocess.run(["cc", "-std=c99", "-Werror", "-fsyntax-only", desk / "rtl/example.c"], check=True)
