@@ -15,6 +15,9 @@ from tallyhawk.files import cache_folder, locked
 def run(command: Sequence[str], folder: Path, name: str) -> str:
     """Run a command in `folder` and return what it printed. A failure ends in an error with its last lines."""
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    # A tool may cut a file short on a full disk and still report success, and then the cache would keep it.
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        probe.write(bytes(2**16))
     if done.returncode:
         raise TallyhawkError(f"{name} failed:\n" + "\n".join(done.stdout.splitlines()[-15:]))
     return done.stdout
@@ -40,14 +43,21 @@ def tool_version(tool: str) -> str:
 
 def cached(kind: str, key: Sequence[str], make: Callable[[Path], object]) -> Path:
     """The folder that `make` fills for this key. It appears whole or not at all, and is made only once."""
-    folder = cache_folder(kind) / hashlib.sha256("\0".join(key).encode()).hexdigest()[:32]
-    if not folder.is_dir():
-        with (
-            locked(cache_folder("locks") / folder.name),
-            tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch,
-        ):
-            if not folder.is_dir():  # the run that held the lock may have made it
-                (draft := Path(scratch, "draft")).mkdir()
-                make(draft)
-                draft.rename(folder)
+    try:
+        folder = cache_folder(kind) / hashlib.sha256("\0".join(key).encode()).hexdigest()[:32]
+        if not folder.is_dir():
+            _fill(folder, make)
+    except OSError as error:
+        raise TallyhawkError(f"cannot add to the cache, which TALLYHAWK_CACHE can move: {error}") from error
     return folder
+
+
+def _fill(folder: Path, make: Callable[[Path], object]) -> None:
+    with (
+        locked(cache_folder("locks") / folder.name),
+        tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch,
+    ):
+        if not folder.is_dir():  # the run that held the lock may have made it
+            (draft := Path(scratch, "draft")).mkdir()
+            make(draft)
+            draft.rename(folder)

@@ -1,6 +1,7 @@
 """Writing a trace table."""
 
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,8 @@ def separator_of(path: StrPath) -> str:
 
 def write_frames(frames: Iterable[pl.DataFrame], path: Path) -> None:
     if path.suffix.lower() in PARQUET:
-        pl.concat(frames).write_parquet(path)
+        pl.concat(frames).write_parquet(packed := BytesIO())  # polars would disguise an error of the disk
+        path.write_bytes(packed.getbuffer())
         return
     with xopen(path, "wb", compresslevel=1 if path.suffix == ".xz" else None, threads=0) as stream:
         for number, frame in enumerate(frames):
