@@ -2,8 +2,8 @@
 export PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-BENCHMARKS ?= quality study weka detect importing scale commands verification mutation monitor cost classifiers \
-	soc offloading picture
+BENCHMARKS ?= quality monitor cost mutation picture commands study weka detect importing scale verification \
+	classifiers soc offloading
 
 .PHONY: demo test test-all lint mutate bench docs pins
 
