@@ -380,3 +380,16 @@ def test_any_input_gives_a_result_or_a_clear_error(tmp_path_factory, data):
                 assert traces.counts.min() >= MISSING
         except TallyhawkError as error:
             assert "fuzz" in str(error)
+
+
+def test_a_programs_name_does_not_depend_on_what_is_imported_beside_it(tmp_path):
+    for name in "benign/editor/1.txt", "benign/editor/2.txt", "malware/worm.txt":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("0.100000000,5,,cycles,100,100.00\n")
+    for part, programs in {
+        ".": {"benign/editor", "malware/worm"},
+        "benign": {"benign/editor"},
+        "benign/editor/2.txt": {"benign/editor"},
+        "malware/worm.txt": {"malware/worm"},
+    }.items():
+        assert set(import_traces([tmp_path / part]).traces.programs) == programs

@@ -52,9 +52,9 @@ def find_inputs(paths: Sequence[StrPath], layout: Layout, skip: StrPath | None =
         label = None
         for level, folder in enumerate(place.parents[:height]):
             if (label := words.get(fold(folder.name))) is not None:
-                if level:
-                    home = place.parents[level - 1]
-                    program = home.relative_to(root).as_posix() if root in home.parents else home.name
+                # From these two names alone, so that a program is the same whatever is imported beside it.
+                own = place.parents[level - 1].name if level else _without_suffix(Path(place.name))
+                program = f"{folder.name}/{own}"
                 break
         inputs.append(Input(path, _printable(run), _printable(program), label, named))
     return inputs
