@@ -1,6 +1,7 @@
 """The files that an integrator gets."""
 
 import json
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -45,4 +46,11 @@ def export(blueprint: Blueprint, folder: StrPath) -> str:
     with ExitStack() as drafts:
         for name, text in files.items():
             drafts.enter_context(replacing(Path(folder, name))).write_text(text, encoding="utf-8", newline="")
+    drop_stale(folder, files)
     return files["tallyhawk.v"]
+
+
+def drop_stale(folder: StrPath, written: Collection[str]) -> None:
+    """An earlier export's classifier must not stay beside a new monitor, where firmware would compile it."""
+    if "tallyhawk.v" in written and CLASSIFIER_HEADER not in written:
+        Path(folder, CLASSIFIER_HEADER).unlink(missing_ok=True)

@@ -1,12 +1,15 @@
 """Running outside tools, with their results cached by content."""
 
 import hashlib
+import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
+
+import platformdirs
 
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import cache_folder, locked
@@ -29,7 +32,11 @@ def yowasp(tool: str, arguments: Sequence[str], folder: Path) -> str:
     program = f"import {entry.module}; {entry.module}.{entry.attr}()"
     command = [sys.executable, "-c", program]
     # On its first use, a tool compiles itself into a file that a second process would write over.
-    cached("tools", [tool, tool_version(tool)], lambda draft: run([*command, "--version"], draft, tool))
+    home = os.environ.get("YOWASP_CACHE_DIR") or platformdirs.user_cache_dir("YoWASP", appauthor=False)
+    if not (ready := Path(home, "tallyhawk", f"{tool}-{tool_version(tool)}")).exists():
+        with locked(ready.parent):
+            run([*command, "--version"], ready.parent, tool)
+            ready.touch()
     return run([*command, *arguments], folder, tool)
 
 

@@ -44,7 +44,9 @@ def write_text(path: StrPath, text: str) -> None:
 def require_distinct(output: StrPath | None, *others: StrPath | None) -> None:
     """Refuse to write a result over a file that it comes from, or over another result."""
     if output and any(Path(output).resolve() == Path(other).resolve() for other in others if other):
-        raise TallyhawkError(f"{output}: it is the input too; choose another name for the output")
+        raise TallyhawkError(
+            f"{output}: it is the input too, or another output; choose another name for the output"
+        )
 
 
 def read_limited(path: StrPath, limit: int, kind: str) -> bytes:

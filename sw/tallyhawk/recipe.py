@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from tallyhawk.errors import TallyhawkError
@@ -79,15 +80,16 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     def but(self, **changes: Any) -> Self:
         """This recipe with some choices changed, and all of them checked."""
-        if "false_alarms" in changes:
-            changes["false_alarms"] = str(changes["false_alarms"])
-        if isinstance(changes.get("select"), list | tuple):
-            changes["select"] = ",".join(changes["select"]) + ","  # so that no event passes for a method
+        values = msgspec.structs.asdict(self) | changes
+        values |= {name: value.item() for name, value in values.items() if isinstance(value, np.generic)}
+        values["false_alarms"] = str(values["false_alarms"])
+        if isinstance(values["select"], list | tuple):
+            values["select"] = ",".join(values["select"]) + ","  # so that no event passes for a method
         for name, known in ("select", (*METHODS, *EVENT_LISTS)), ("classifier", CLASSIFIERS):
-            if (word := str(changes.get(name)).casefold()) in known:
-                changes[name] = word
+            if (word := str(values[name]).casefold()) in known:
+                values[name] = word
         try:
-            recipe = msgspec.convert(msgspec.structs.asdict(self) | changes, type(self))
+            recipe = msgspec.convert(values, type(self))
         except msgspec.ValidationError as error:
             problem, _, name = str(error).partition(" - at `$.")
             raise TallyhawkError(f"{name.strip('`') or 'training'}: {problem}") from error

@@ -3,6 +3,7 @@ import hashlib
 import shutil
 import tempfile
 
+import numpy as np
 import pytest
 
 import tallyhawk
@@ -132,3 +133,17 @@ def test_the_demo_keeps_a_users_traces_and_says_what_its_malware_is(cli, used, n
 def test_a_file_is_no_folder(cli, table):
     outcome = cli("build", table, "-o", table)
     assert outcome.status == 2 and "it is not a folder" in outcome.err
+
+
+def test_an_earlier_classifier_in_c_does_not_outlive_its_monitor(cli, few, used, no_tools):
+    for command in ["build", few, *SMALL], ["export", used / "detector.json"]:
+        (used / "tallyhawk_classifier.h").write_text("the old model")
+        cli(*command, "-o", used)
+        assert set(contents(used)) == {*OUTPUTS, "notes.txt"}
+
+
+def test_a_recipe_and_keywords_mean_the_same():
+    choices = {"classifier": "Tree", "false_alarms": 0.02, "counters": np.int64(2)}
+    assert tallyhawk.train(small_traces(), tallyhawk.Recipe(**choices)) == tallyhawk.train(
+        small_traces(), **choices
+    )

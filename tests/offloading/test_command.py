@@ -119,6 +119,7 @@ def test_every_parameter_has_an_option(cli):
         ("--config absent.toml", "absent.toml: cannot read it"),
         ("--figure curves.doc", ".svg, .png or .pdf"),
         ("--log a.svg --figure a.svg", "choose another name"),
+        ("--learner q --load-table a.npz --log a.npz", "choose another name"),
         ("--reproduce --slots 100", "at least 3500 slots"),
     ],
 )

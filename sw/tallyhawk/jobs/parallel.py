@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Literal, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 from joblib.parallel import get_active_backend
 
 from tallyhawk.errors import TallyhawkError
@@ -18,8 +18,8 @@ Workers = Literal["threads", "processes"]
 
 
 def worker_count() -> int:
-    """How many jobs run at once: by default, one on each core that this process may use."""
-    return effective_n_jobs(get_active_backend()[1] or -1)
+    """How many of this machine's cores to use: by default, all that this process may."""
+    return min(effective_n_jobs(get_active_backend()[1] or -1), cpu_count())
 
 
 def spread(

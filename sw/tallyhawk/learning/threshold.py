@@ -42,7 +42,7 @@ def can_show(share: float, programs: int) -> bool:
 
 
 def choose_threshold(peaks: NDArray[np.int64], programs: int, share: float) -> int:
-    """The threshold that a new benign run reaches with a chance of `share`, or a little less.
+    """The threshold that a new benign run reaches with a chance of about `share`.
 
     `peaks` has the highest score of each benign run. Where there are too few programs, the threshold lies
     above them all, and above the classifier's own boundary of 0.

@@ -70,7 +70,7 @@ def _cores(settings: Settings, game: Game) -> int:
     from tallyhawk.jobs.parallel import worker_count
 
     Thompson(Seats.at(game, settings.seed_range))  # the limit on memory holds for all the shares together
-    return worker_count() if settings.seeds > 1 else 0
+    return cores if (cores := min(worker_count(), settings.seeds)) > 1 else 0
 
 
 def _joined(parts: list[Run]) -> Run:

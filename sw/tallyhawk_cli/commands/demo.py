@@ -31,8 +31,9 @@ def run(args: argparse.Namespace) -> int:
     args.clock = CLOCK_HZ if args.clock is None else args.clock
     note(_CAVEAT)
     traces, copy = example_traces(), args.output / "traces.csv"
+    status = build.run_on(traces, args, caveats=[_CAVEAT])
     if copy.exists():  # it may be the user's own recording, which nothing could make again
-        note(f"{copy} exists, so it is kept as it is. The demo does not read it.")
+        note(f"{copy} exists, so it is kept as it is. The demo did not read it.")
     else:
         tallyhawk.write_traces(traces, copy)
-    return build.run_on(traces, args, caveats=[_CAVEAT])
+    return status

@@ -81,9 +81,7 @@ def run(args: argparse.Namespace) -> int:
     designs = candidates(base, **{name: values for name in _AXES if (values := vars(args)[f"{name}_values"])})
     traces, limits = load_traces(args), {"max_lut": args.max_lut, "max_latency": args.max_latency}
     with chosen_workers(args), progress(f"Measuring {len(designs):,} designs") as advance:
-        found, choice = tallyhawk_cli.explore(
-            traces, args.output, designs, seed=args.seed, advance=advance, **limits
-        )
+        found, choice = tallyhawk_cli.explore(traces, args.output, designs, advance=advance, **limits)
 
     chosen = choice if isinstance(choice, Choice) else None
     print_json(exploration_summary(found, chosen)) if args.json else print_exploration(found, chosen)

@@ -95,6 +95,7 @@ def _check(args: argparse.Namespace, settings: Settings) -> None:
     paths = args.log, args.figure, args.save_table, args.detector, args.traces, args.config
     for place, output in enumerate(paths[:3], 1):
         require_distinct(output, *paths[place:])
+    require_distinct(args.load_table, args.log, args.figure)
     if args.figure:
         from tallyhawk.offloading.figure import figure_format
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import StrPath
 from tallyhawk.jobs.progress import Advance, silently
 from tallyhawk.traces.table import Traces
@@ -20,11 +21,16 @@ def explore(
     *,
     max_lut: int | None = None,
     max_latency: int | None = None,
-    seed: int = 0,
     advance: Advance = silently,
 ) -> tuple[Exploration, Choice | NothingFits | None]:
-    """What `tallyhawk explore` does. Beside the sweep comes the choice, or why there is none, if one was asked for."""
-    designs, limits = designs or exploring.candidates(), {"max_lut": max_lut, "max_latency": max_latency}
+    """What `tallyhawk explore` does. The first design's seed picks the reserved programs.
+
+    Beside the sweep comes the choice, or why there is none, if one was asked for.
+    """
+    designs = exploring.candidates() if designs is None else designs
+    if not designs:
+        raise TallyhawkError("a sweep needs at least one design")
+    limits, seed = {"max_lut": max_lut, "max_latency": max_latency}, designs[0].recipe.seed
     choice: Choice | NothingFits | None = None
     with staging(folder) as scratch:
         found = exploring.explore(traces, designs, seed=seed, store=Path(folder, "points"), advance=advance)

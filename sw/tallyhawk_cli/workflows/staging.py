@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tallyhawk.errors import TallyhawkError
 from tallyhawk.files import StrPath, replacing
+from tallyhawk_hw.exporting import drop_stale
 
 
 @contextmanager
@@ -25,5 +26,7 @@ def staging(path: StrPath) -> Iterator[Path]:
         raise TallyhawkError(f"{folder}: cannot write to it: {cause}") from error
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as drafts:
         yield Path(scratch)
-        for file in sorted(Path(scratch).iterdir()):
-            shutil.copyfile(file, drafts.enter_context(replacing(folder / file.name)))
+        written = sorted(file.name for file in Path(scratch).iterdir())
+        for name in written:
+            shutil.copyfile(Path(scratch, name), drafts.enter_context(replacing(folder / name)))
+    drop_stale(folder, written)
