@@ -84,7 +84,7 @@ def plant(faults, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     args = parser.parse_args()
 
     blueprint = small_monitor(random_detector(pmc="duplicated", window=3, count_bits=13, trees=6), contexts=2)

@@ -1,6 +1,6 @@
 """What the whole monitor is put through. The bench checks every cycle; these add what only a scenario knows."""
 
-from itertools import chain, cycle, repeat
+from itertools import chain, count, cycle, repeat
 
 import numpy as np
 import pytest
@@ -106,6 +106,16 @@ def loads_another_detector(bench):
     driver.start(inject=True)
     _inject_windows(bench, 3)
     assert bench.finish()
+
+    if sampling.pmc == "duplicated":  # the tuning model follows the other, so it may begin at an odd address
+        others = (random_detector(seed, window=2, trees=3, **shape) for seed in count())
+        odd = next(each for each in others if each.model().classifier.nodes % 2)
+        driver.load(odd, bench.blueprint.pins, bench.blueprint.interval_cycles)
+        bench.model.detector = odd
+        driver.set_mode("tuning")
+        driver.start(inject=True)
+        _inject_windows(bench, 3, mode="tuning")
+        assert bench.finish()
 
 
 def refuses_a_half_loaded_model(bench):

@@ -23,7 +23,7 @@ def timed(name, job, large=False):
         job.command and ["sh", "-c", f"exec {shlex.quote(str(TALLYHAWK))} {job.command}"],
         job.python and not (large and job.long) and [sys.executable, "-c", PRELUDE + job.python],
     ]
-    if name.startswith(CACHED) and not (large and job.long):
+    if job.command and job.command.startswith(CACHED) and not (large and job.long):
         cost(processes[0])
     costs = []
     for process in processes:
@@ -48,6 +48,8 @@ def main():
         apart(write_large, Path(large), win7)
         with chdir(tiny):
             alone = [(name, *seconds(timed(name, job))) for name, job in chosen(WITH_NO_TABLE).items()]
+            new_cache = ["env", f"TALLYHAWK_CACHE={tiny}/cache", TALLYHAWK, "demo"]
+            alone.append(("demo, with an empty cache", *seconds([cost(new_cache), None])))
         for name, job in chosen(ON_A_TABLE).items():
             with chdir(tiny):
                 small = timed(name, job)
