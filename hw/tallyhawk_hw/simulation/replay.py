@@ -110,7 +110,7 @@ def _observe(simulator: Simulator, program: NDArray[np.void], features: int) -> 
     window = np.searchsorted(result["cycle"], shown["cycle"]).clip(max=len(program) - 1)
     ports = np.zeros(len(program), RESULT)
     ports[window] = shown
-    return {
+    columns = {
         "results on the ports": np.bincount(window, minlength=len(program)),
         "cycle": ports["cycle"],
         "latency": ports["cycle"] - (last_count["cycle"] - WRITE_LEAD),
@@ -122,6 +122,7 @@ def _observe(simulator: Simulator, program: NDArray[np.void], features: int) -> 
         "SCORE": score["word"].astype(np.int32).astype(np.int64),
         "FEATURE": values["word"].astype(np.int16),
     }
+    return {name: column.copy() for name, column in columns.items()}  # a view would keep the whole program
 
 
 def replay_windows(

@@ -62,7 +62,7 @@ def _expected(blueprint: Blueprint, golden: Detections, mode: Mode) -> Columns:
     malware = outcome == Outcome.MALWARE
     return {
         "results on the ports": np.ones(len(golden), np.int64),
-        "FEATURE": golden.features.astype(np.int64),
+        "FEATURE": golden.features,
         "latency": Timing(design, blueprint.detector, mode).latency(golden.features, golden.missing),
         **{"outcome": outcome, "score": score, "result_context": context, "SCORE": score},
         **{"alarm": malware, "irq": outcome != Outcome.BENIGN, "ALARM": malware << context},
