@@ -20,8 +20,10 @@ def write_large(folder, table):
 
 
 def _complete(folder):
-    """Add a detector for the table, and the same counts as `perf stat -I 100 -x,` would print them."""
+    """Add a detector, a copy and a run to append to it, and the counts as `perf stat -I 100 -x,` prints them."""
     traces = tallyhawk.read_traces(folder / "traces.csv", interval_s=0.1)
+    tallyhawk.write_traces(traces, folder / "grown.csv")
+    tallyhawk.write_traces(traces.take([0]), folder / "run.csv")
     tallyhawk.train(traces).save(folder / "detector.json")
     lines = pl.DataFrame(traces.counts, schema=traces.events, orient="row").with_row_index(offset=1)
     lines.unpivot(index="index").sort("index", maintain_order=True).select(

@@ -22,6 +22,9 @@ ON_A_TABLE = {
     "stream_traces": Job(None, "for piece in th.stream_traces('traces.csv'): pass"),
     "import, a table": Job("import traces.csv -o copy.csv", "th.write_traces(traces(), 'copy.csv')"),
     "import, perf's output": Job("import perf.txt -o copy.csv", "th.import_traces(['perf.txt'])"),
+    "import --append, one run": Job(
+        "import run.csv -o grown.csv --append", "th.append_traces(th.read_traces('run.csv'), 'grown.csv')"
+    ),
     "train": Job("train traces.csv -o new.json", "th.train_and_assess(traces())"),
     "train, with no assessment": Job(None, "th.train(traces())"),
     "detect": Job("detect detector.json traces.csv", "detector().detect(traces())"),
@@ -32,6 +35,12 @@ ON_A_TABLE = {
     "evaluate": Job("evaluate detector.json traces.csv", "th.evaluate(detector(), traces())"),
     "calibrate": Job("calibrate detector.json traces.csv -o new.json", "th.calibrate(detector(), traces())"),
     "explain": Job("explain detector.json traces.csv", "th.explain(detector(), traces())"),
+    "lower a tree, with its fit": Job(
+        None,
+        "import tallyhawk_hw as hw; from sklearn.tree import DecisionTreeClassifier; table = traces(); "
+        "tree = DecisionTreeClassifier(max_depth=6).fit(table.counts, table.labels.repeat(table.lengths)); "
+        "hw.classifier_verilog(th.lower(tree, table.counts, feature_bits=32))",
+    ),
     "export": Job("export detector.json -o rtl", "import tallyhawk_hw as hw; hw.export(blueprint(), 'rtl')"),
     "synth": Job("synth detector.json", "import tallyhawk_synth as synth; synth.synthesise(blueprint())"),
     "offload, a detector": Job(
@@ -58,6 +67,10 @@ WITH_NO_TABLE = {
         "soc run out/detector.json --intervals 16",
         "from tallyhawk_hw import soc; "
         "soc.run_programs(th.Detector.load('out/detector.json'), ['quicksort', 'xtea-sweep'], intervals=16)",
+    ),
+    "soc record, 2 programs": Job(
+        "soc record quicksort crc32 -o core.csv",
+        "from tallyhawk_hw import soc; soc.record_programs(['quicksort', 'crc32'])",
     ),
     "synthetic_traces": Job(None, "th.synthetic_traces()"),
 }

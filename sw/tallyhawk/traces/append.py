@@ -41,15 +41,20 @@ def append_traces(traces: Traces, path: StrPath) -> Traces:
         traces = replace(
             traces, runs=fresh_names(traces.runs, set(existing.runs)), interval_s=existing.interval_s
         )
-        stored = _stored_cells(path)
-        header = read_header(stored.columns, STANDARD)
-        places = header.roles | header.events | {COVERAGE + event: p for event, p in header.coverage.items()}
-        added = pl.concat(table_frames(traces))
-        added = added.rename({name: stored.columns[p] for name, p in places.items()}, strict=False)
         with replacing(path) as draft:
-            write_frames([pl.concat([stored, added], how="diagonal_relaxed")], draft)
+            write_frames(_joined_cells(path, traces).iter_slices(), draft)
             read_traces(draft)
         return traces
+
+
+def _joined_cells(path: StrPath, traces: Traces) -> pl.DataFrame:
+    """The stored cells, and below them the new runs under the table's own names."""
+    stored = _stored_cells(path)
+    header = read_header(stored.columns, STANDARD)
+    places = header.roles | header.events | {COVERAGE + event: p for event, p in header.coverage.items()}
+    added = pl.concat(table_frames(traces))
+    added = added.rename({name: stored.columns[p] for name, p in places.items()}, strict=False)
+    return pl.concat([stored, added], how="diagonal_relaxed")
 
 
 def _stored_cells(path: StrPath, rows: int | None = None) -> pl.DataFrame:
