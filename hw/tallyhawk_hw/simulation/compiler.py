@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shlex
 import shutil
 from collections.abc import Sequence
 from importlib.resources import files
@@ -16,7 +17,7 @@ _LARGE_VERILOG = 10**6  # characters; past this, full optimisation keeps the com
 
 def compile_model(verilog: str, top: str, shim: str, defines: Sequence[str] = ()) -> Path:
     """The C++ source `shim` includes "model.h", where `top` is `Model`. The result is cached by content."""
-    compiler = os.environ.get("CXX", "").split() or ["c++"]
+    compiler = shlex.split(os.environ.get("CXX", "")) or ["c++"]
     flags = ["-O1" if len(verilog) > _LARGE_VERILOG else "-O2", *_FLAGS, *defines]
     sources = {"monitor.v": verilog, "shim.cc": shim, "model.h": (files(__package__) / "model.h").read_text()}
     # One evaluation settles a cycle if the outputs' flip-flops stay whole, and buses are split by their drivers.
