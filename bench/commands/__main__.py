@@ -14,7 +14,7 @@ from bench.processes import TALLYHAWK, apart, cost
 from tallyhawk_cli.views.terminal import note, print_table
 
 CACHED = "synth", "demo", "soc", "verify", "build", "explore"
-"""These first fill the cache. Those that take minutes on the large table do not run twice there."""
+"""These first fill the cache. Those that take minutes on the large table run once there, with an empty one."""
 
 
 def timed(name, job, large=False):
@@ -23,7 +23,10 @@ def timed(name, job, large=False):
         job.command and ["sh", "-c", f"exec {shlex.quote(str(TALLYHAWK))} {job.command}"],
         job.python and not (large and job.long) and [sys.executable, "-c", PRELUDE + job.python],
     ]
-    if job.command and job.command.startswith(CACHED) and not (large and job.long):
+    if large and job.long:
+        shutil.rmtree("cache", ignore_errors=True)
+        processes[0] = ["env", "TALLYHAWK_CACHE=cache", *processes[0]]
+    elif job.command and job.command.startswith(CACHED):
         cost(processes[0])
     costs = []
     for process in processes:

@@ -57,20 +57,24 @@ def _decay_rates(known: Floats, asked: Floats, blend: float) -> Floats:
 
 def kstar_log_odds(instances: Floats, positive: NDArray[np.bool_], rows: Floats, blend: float) -> Floats:
     """The log of the ratio of the chances that each row turns into a positive instance and into another."""
+    from tallyhawk.classifiers.distances import weighted_distances
+
     rates = np.stack([_decay_rates(*pair, blend) for pair in zip(instances.T, rows.T, strict=True)], axis=1)
     centre = np.median(instances, axis=0)  # so that single precision keeps the differences
     columns = np.ascontiguousarray((instances - centre)[np.argsort(positive, kind="stable")].T, np.float32)
-    negatives, gaps, result = np.count_nonzero(~positive), np.empty_like(columns), np.empty(len(rows))
-    centred = (rows - centre).astype(np.float32)
-    for i, (row, rate) in enumerate(zip(centred, rates.astype(np.float32), strict=True)):
-        distances = rate @ np.abs(np.subtract(columns, row[:, None], out=gaps), out=gaps)
-        result[i] = _log_chance(distances[negatives:]) - _log_chance(distances[:negatives])
+    centred, rates = (rows - centre).astype(np.float32, order="C"), rates.astype(np.float32, order="C")
+    negatives, step = np.count_nonzero(~positive), max(1, _CELLS_AT_ONCE // 4 // len(instances))
+    result = np.empty(len(rows))
+    for begin in range(0, len(rows), step):
+        part = slice(begin, begin + step)
+        distances = weighted_distances(columns, centred[part], rates[part])
+        result[part] = _log_chances(distances[:, negatives:]) - _log_chances(distances[:, :negatives])
     return result
 
 
-def _log_chance(distances: NDArray[np.float32]) -> float:
-    least = distances.min()
-    return float(np.log(np.exp(np.maximum(least - distances, -50)).sum()) - least)
+def _log_chances(distances: NDArray[np.float32]) -> NDArray[np.float32]:
+    least = distances.min(axis=1)
+    return np.log(np.exp(np.maximum(least[:, None] - distances, -50)).sum(axis=1)) - least
 
 
 class Instances(msgspec.Struct, frozen=True, tag="instances", tag_field="form", forbid_unknown_fields=True):
