@@ -62,12 +62,12 @@ def kstar_log_odds(instances: Floats, positive: NDArray[np.bool_], rows: Floats,
     rates = np.stack([_decay_rates(*pair, blend) for pair in zip(instances.T, rows.T, strict=True)], axis=1)
     centre = np.median(instances, axis=0)  # so that single precision keeps the differences
     columns = np.ascontiguousarray((instances - centre)[np.argsort(positive, kind="stable")].T, np.float32)
-    centred, rates = (rows - centre).astype(np.float32, order="C"), rates.astype(np.float32, order="C")
+    centred, weights = (np.ascontiguousarray(each, np.float32) for each in (rows - centre, rates))
     negatives, step = np.count_nonzero(~positive), max(1, _CELLS_AT_ONCE // 4 // len(instances))
     result = np.empty(len(rows))
     for begin in range(0, len(rows), step):
         part = slice(begin, begin + step)
-        distances = weighted_distances(columns, centred[part], rates[part])
+        distances = weighted_distances(columns, centred[part], weights[part])
         result[part] = _log_chances(distances[:, negatives:]) - _log_chances(distances[:, :negatives])
     return result
 
