@@ -1,7 +1,7 @@
 """Held-out detectors under stress: on variants of the runs that they never saw, and on another machine."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,27 +61,22 @@ class Transfer:
     range_away: Range
 
 
-def _by_fold(
-    detectors: Sequence[Detector], traces: Traces, fold: NDArray[np.int64]
-) -> Iterator[tuple[Detector, Detections]]:
+def _by_fold(detectors: Sequence[Detector], traces: Traces, fold: NDArray[np.int64]) -> list[Detections]:
     """Score each run with the detector of its fold."""
+    parts = []
     for number, detector in enumerate(detectors):
         runs = np.flatnonzero(fold == number)
         found = Scorer(detector).feed(traces.take(runs))
-        yield detector, replace(found, run=runs[found.run])
+        parts.append(replace(found, run=runs[found.run]))
+    return parts
 
 
-def _detect(detectors: Sequence[Detector], traces: Traces, fold: NDArray[np.int64]) -> Detections:
-    return gather([found for _, found in _by_fold(detectors, traces, fold)])
-
-
-def _range(detectors: Sequence[Detector], traces: Traces, fold: NDArray[np.int64]) -> Range:
-    windows, outside, by_event = 0, 0, Counter[str]()
-    for detector, found in _by_fold(detectors, traces, fold):
-        windows += len(found)
+def _range(detectors: Sequence[Detector], parts: Sequence[Detections]) -> Range:
+    outside, by_event = 0, Counter[str]()
+    for detector, found in zip(detectors, parts, strict=True):
         outside += int(out_of_range(detector, found).any(axis=1).sum())
         by_event.update(strays(detector, found))
-    return Range(windows, outside, dict(by_event.most_common()))
+    return Range(sum(map(len, parts)), outside, dict(by_event.most_common()))
 
 
 def stress(traces: Traces, assessment: Assessment, seed: int) -> list[Stress]:
@@ -91,7 +86,7 @@ def stress(traces: Traces, assessment: Assessment, seed: int) -> list[Stress]:
         for strength in strengths:
             variants = vary(traces, assessment.fold, span, seed, [kind], strength)
             table, runs = variants.traces, len(variants.parent)
-            found = _detect(assessment.fold_detectors, table, assessment.fold[variants.parent])
+            found = gather(_by_fold(assessment.fold_detectors, table, assessment.fold[variants.parent]))
             counted = found.scored & (found.window >= variants.onset[found.run])
             judged = np.bincount(found.run[counted], minlength=runs) > 0
             alarmed = np.bincount(found.run[counted & (found.verdict == 1)], minlength=runs) > 0
@@ -122,12 +117,12 @@ def transfer(home: Traces, assessment: Assessment, away: Traces) -> Transfer:
     calibrated = [
         calibrate(d, away.take(np.flatnonzero(fold != k))).detector for k, d in enumerate(detectors)
     ]
-    before, after = (_detect(each, away, fold) for each in (detectors, calibrated))
+    before, after = (_by_fold(each, away, fold) for each in (detectors, calibrated))
     return Transfer(
         home.source,
         away.source,
-        measure(away, before, span=span),
-        measure(away, after, span=span),
-        _range(detectors, home, assessment.fold),
-        _range(detectors, away, fold),
+        measure(away, gather(before), span=span),
+        measure(away, gather(after), span=span),
+        _range(detectors, _by_fold(detectors, home, assessment.fold)),
+        _range(detectors, before),
     )
